@@ -1,0 +1,96 @@
+"""The working state of one hearing, shared by its phases.
+
+A phase is a generator. It yields a round of trials and is sent their results in planned order, so
+it reads like a plain loop and can never see the order in which they finished.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import TypeVar
+
+from gates.evidence import Bet, Tally
+from gates.history import History
+from gates.records import Arm, Outcome, Result
+from gates.settings import Settings
+
+T = TypeVar("T")
+Plan = list[tuple[str, Arm]]
+Steps = Generator[Plan, list[Result], T]
+
+
+class Ruling(Exception):
+    """The end of a hearing. `summary` is needed only when `reason` names a task or group."""
+
+    def __init__(self, outcome: Outcome, code: str, reason: str, summary: str = "") -> None:
+        super().__init__(reason)
+        self.outcome, self.code, self.reason = outcome, code, reason
+        self.summary = summary or reason
+
+
+@dataclass
+class Case:
+    tasks: Sequence[str]
+    settings: Settings
+    history: History
+    rng: Random
+    width: int
+    limit: int
+    phase: str = "screen"
+    trials: int = 0
+    bet: Bet | None = None  # the one that progress shows
+    spent: float = 0.0  # of the error budget
+    champion: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    candidate: dict[str, Tally] = field(default_factory=lambda: defaultdict(Tally))
+    paired: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    drawn: list[float] = field(default_factory=list)  # differences on tasks drawn at random
+    status: dict[str, str] = field(default_factory=dict)
+
+    def enter(self, phase: str, bet: Bet | None = None) -> None:
+        self.phase, self.bet = phase, bet
+
+    def slots(self, wanted: float = float("inf")) -> int:
+        """How many single trials the next round holds."""
+        return max(1, int(min(self.width, wanted, self.limit - self.trials)))
+
+    def pair_slots(self, wanted: float = float("inf")) -> int:
+        """How many pairs the next round holds. An odd width is rounded up to leave no one idle."""
+        return max(1, int(min((self.width + 1) // 2, wanted, (self.limit - self.trials) // 2)))
+
+    def run(self, plan: Plan) -> Steps[list[Result]]:
+        if self.trials + len(plan) > self.limit:
+            reason = f"The limit of {self.limit} trials ran out in the {self.phase} phase."
+            raise Ruling("inconclusive", "out_of_trials", reason)
+        results = yield plan
+        self.trials += len(plan)
+        for (task, arm), result in zip(plan, results, strict=True):
+            (self.champion if arm == "champion" else self.candidate)[task].add(result.score)
+        return results
+
+    def run_pairs(self, tasks: Sequence[str]) -> Steps[list[tuple[Result, Result]]]:
+        """Fresh (champion, candidate) results. A coin orders each pair, to cancel drift."""
+        swaps = [self.rng.random() < 0.5 for _ in tasks]
+        plan: Plan = []
+        for task, swap in zip(tasks, swaps, strict=True):
+            pair: Plan = [(task, "champion"), (task, "candidate")]
+            plan += reversed(pair) if swap else pair
+        results = yield from self.run(plan)
+        pairs = [(results[2 * i + swap], results[2 * i + 1 - swap]) for i, swap in enumerate(swaps)]
+        for task, (champion, candidate) in zip(tasks, pairs, strict=True):
+            self.paired[task].append(candidate.score - champion.score)
+        return pairs
+
+    def differences(self, tasks: Sequence[str]) -> Steps[list[float]]:
+        pairs = yield from self.run_pairs(tasks)
+        return [candidate.score - champion.score for champion, candidate in pairs]
+
+    def expected(self, task: str) -> float:
+        """A guess at the champion's mean on a task. For steering only."""
+        past, fresh = self.history.pooled.get(task, _NONE), self.champion.get(task, _NONE)
+        return (past.total + fresh.total + 0.1) / (past.count + fresh.count + 0.2)
+
+
+_NONE = Tally()

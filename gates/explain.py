@@ -1,0 +1,85 @@
+"""Turns a finished hearing into a verdict with its figures and its table."""
+
+from __future__ import annotations
+
+from gates.case import Case, Ruling
+from gates.evidence import Tally, fall, interval
+from gates.records import TaskRow, Verdict
+
+FEWEST_PAIRS = 8  # with fewer, an interval spans nearly everything
+_ORDER = ("broke", "fixed", "lower", "higher", "cleared", "same")
+
+
+def explain(case: Case, ruling: Ruling) -> Verdict:
+    tasks = dict.fromkeys([*case.candidate, *case.champion])
+    rows = sorted((_row(case, task) for task in tasks), key=lambda row: _ORDER.index(row.status))
+    bounds = interval(case.drawn) if case.drawn else None
+    gain = _gain(case)
+    if gain is not None and bounds:
+        gain = min(max(gain, bounds[0]), bounds[1])
+    elif len(case.tasks) == 1 and rows:
+        bounds = rows[0].interval
+    return Verdict(
+        outcome=ruling.outcome,
+        reason=ruling.reason,
+        code=ruling.code,
+        summary=ruling.summary,
+        trials=case.trials,
+        confirmed=case.spent > 0,
+        alpha_spent=case.spent,
+        gain=gain,
+        interval=bounds,
+        tasks=tuple(rows),
+    )
+
+
+def mean_change(case: Case) -> float:
+    """The change in the panel's mean, taking tasks that the candidate did not run as unchanged."""
+    changes = (
+        tally.mean - before.mean
+        for task, tally in case.candidate.items()
+        if (before := _champion(case, task)).count
+    )
+    return sum(changes) / len(case.tasks)
+
+
+def _gain(case: Case) -> float | None:
+    if case.settings.scope == "panel" and case.candidate and len(case.candidate) == len(case.tasks):
+        return mean_change(case)
+    return sum(case.drawn) / len(case.drawn) if case.drawn else None
+
+
+def _champion(case: Case, task: str) -> Tally:
+    """All of the present champion's results on a task."""
+    past, fresh = case.history.own.get(task), case.champion.get(task)
+    if past and fresh:
+        return Tally(past.count + fresh.count, past.total + fresh.total)
+    return past or fresh or Tally()
+
+
+def _row(case: Case, task: str) -> TaskRow:
+    fresh, after, pairs = case.champion.get(task), case.candidate.get(task), case.paired.get(task)
+    before = _champion(case, task)
+    return TaskRow(
+        task=task,
+        champion_trials=int(fresh.count) if fresh else 0,
+        champion_mean=(fresh or before).mean if before.count else None,
+        candidate_trials=int(after.count) if after else 0,
+        candidate_mean=after.mean if after else None,
+        status=_status(case, task, fresh or before, after),
+        interval=interval(pairs) if pairs and len(pairs) >= FEWEST_PAIRS else None,
+    )
+
+
+def _status(case: Case, task: str, before: Tally, after: Tally | None) -> str:
+    ruled = case.status.get(task, "same")
+    if ruled == "broke" or not after or not before.count:
+        return ruled
+    change = after.mean - before.mean
+    if case.settings.scope == "sample":  # one trial a row is all there is, so report what it saw
+        if abs(change) >= 0.5:
+            return "fixed" if change > 0 else "broke"
+        return ruled if abs(change) < 0.1 else "higher" if change > 0 else "lower"
+    if change > 0.1 and fall(after, before) > 3:
+        return "fixed" if change >= 0.5 else "higher"
+    return "lower" if change < -0.1 and fall(before, after) > 3 else ruled

@@ -1,0 +1,105 @@
+"""What the gate remembers between hearings."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from gates.evidence import Tally, fall
+from gates.records import Trials, Verdict
+
+MEMORY = 40.0  # trials a task; older ones fade, so that steering follows a drifting provider
+INHERITED = 6.0  # the most that a former champion's trials weigh on a task that did not change
+LOOKALIKE = 0.5  # the weight of a trial of a candidate that could not be told from the champion
+
+
+class History:
+    """Two records of each task.
+
+    `own` holds the present champion's results and nothing else. `pooled` also borrows from former
+    champions and from candidates that looked the same; it only steers where trials go.
+    """
+
+    def __init__(self) -> None:
+        self.own: dict[str, Tally] = {}
+        self.pooled: dict[str, Tally] = {}
+        self.anchor: dict[str, float] = {}  # the scores that cheaper champions are held to
+        self._earned = True  # the champion is the first, or won on score
+        self._fractional = Tally()
+
+    def observe(self, task: str, score: float) -> None:
+        self.own.setdefault(task, Tally()).add(score)
+        self._pool(task, score, 1.0)
+        self._fractional.add(score * (1 - score))
+
+    def fold(self, trials: Trials, verdict: Verdict) -> None:
+        candidate: dict[str, list[float]] = defaultdict(list)
+        for request, result in trials:
+            if request.arm == "champion":
+                self.observe(request.task, result.score)
+            else:
+                candidate[request.task].append(result.score)
+        if verdict.promoted:
+            self._move_anchor(cheaper=verdict.code == "cheaper")
+            self._crown(candidate)
+        elif verdict.code in ("screened_out", "no_gain") and self._looks_alike(candidate):
+            for task, scores in candidate.items():
+                for score in scores:
+                    self._pool(task, score, LOOKALIKE)
+
+    def _pool(self, task: str, score: float, weight: float) -> None:
+        tally = self.pooled.setdefault(task, Tally())
+        tally.add(score, weight)
+        tally.cap(MEMORY)
+
+    def _looks_alike(self, candidate: dict[str, list[float]]) -> bool:
+        excess = variance = 0.0
+        for task, scores in candidate.items():
+            rate = self.pooled.get(task, Tally()).mean
+            excess += sum(scores) - len(scores) * rate
+            variance += len(scores) * rate * (1 - rate)
+        return excess**2 <= 6 * variance * self.dispersion() + 0.5 if excess < 0 else True
+
+    def _crown(self, candidate: dict[str, list[float]]) -> None:
+        self.own = {}
+        for task, before in self.pooled.items():
+            scores = candidate.get(task, [])
+            after = Tally(len(scores), sum(scores))
+            changed = fall(before, after) + fall(after, before) > 3
+            before.cap(0 if changed else INHERITED)
+        for task, scores in candidate.items():
+            for score in scores:
+                self.observe(task, score)
+
+    def _move_anchor(self, *, cheaper: bool) -> None:
+        """Hold cheaper champions to the best one that won on score, so losses cannot add up."""
+        if cheaper and self._earned:
+            scores = {task: tally.mean for task, tally in self.own.items()}
+            if _mean(list(scores.values())) >= _mean(list(self.anchor.values())):
+                self.anchor = scores
+        self._earned = not cheaper
+
+    def dispersion(self) -> float:
+        """The variance of a score as a share of a coin's with the same mean: 1 for pass/fail."""
+        if not self._fractional.total:
+            return 1.0
+        seen = [tally for tally in self.own.values() if tally.count]
+        count = sum(tally.count for tally in seen)
+        coin = sum(tally.count * tally.mean * (1 - tally.mean) for tally in seen)
+        return min(1.0, max(0.05, 1 - self._fractional.mean * count / coin)) if coin else 1.0
+
+    def prior(self) -> tuple[float, float]:
+        """Pseudo-counts of passes and failures, fitted to how the tasks' rates are spread.
+
+        Three passes in a row mean more on a panel of near-deterministic tasks than among coins.
+        """
+        seen = [(t.count, t.mean) for t in self.pooled.values() if t.count > 1]
+        mean = (sum(rate for _, rate in seen) + 1) / (len(seen) + 2)
+        within = (sum(n / (n - 1) * r * (1 - r) for n, r in seen if n >= 2) + 0.1) / (len(seen) + 1)
+        share = min(0.66, within / (mean * (1 - mean)))
+        weight = max(0.05, share / (1 - share))
+        return weight * mean, weight * (1 - mean)
+
+
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values) if values else 0.0

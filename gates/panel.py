@@ -1,0 +1,92 @@
+"""Condition 1 in the panel scope: some task improved."""
+
+from __future__ import annotations
+
+from heapq import nlargest
+from operator import attrgetter
+
+from gates.belief import Belief, Wager
+from gates.case import Case, Ruling, Steps
+from gates.evidence import Bet
+
+PROMISING = 40.0  # odds of a gain at which the screen hands over
+HOPELESS = 0.5  # odds of a gain at which a confirmation gives up
+FIX_PRICE = 0.03  # a screening trial must be worth this much to the search for a fix,
+BROAD_PRICE = 0.03  # or this much, over the square root of the panel's size, to a broad gain
+
+
+def prove_gain(case: Case, risk: float) -> Steps[str]:
+    """Screen the candidate, then bet on it. Returns what was proven, as a clause."""
+    belief = Belief(case)
+    yield from _screen(case, belief)
+    bet = Bet(risk)
+    case.spent += risk
+    case.enter("confirm", bet)
+    before = case.trials
+    while not bet.won:
+        wagers = _best_wagers(case, belief, bet)
+        if not wagers or belief.odds < HOPELESS or bet.wealth < 0.02:
+            pairs = (case.trials - before) // 2
+            reason = f"The gain seen in the screen did not hold up in {pairs} fresh pairs."
+            raise Ruling("rejected", "no_gain", reason)
+        differences = yield from case.differences([case.tasks[w.position] for w in wagers])
+        for wager, difference in zip(wagers, differences, strict=True):
+            bet.settle(wager.stake, difference)
+            belief.update(wager.position)
+    return f"A gain on this panel was proven in {(case.trials - before) // 2} fresh pairs"
+
+
+def _screen(case: Case, belief: Belief) -> Steps[None]:
+    """Run the candidate alone until a gain looks likely or no trial is worth its price."""
+    case.enter("screen")
+    while belief.odds < PROMISING:
+        positions = _worth_a_trial(case, belief)
+        if not positions:
+            raise Ruling("rejected", "screened_out", _nothing_seen(case))
+        yield from case.run([(case.tasks[position], "candidate") for position in positions])
+        for position in positions:
+            belief.update(position)
+
+
+def _worth_a_trial(case: Case, belief: Belief) -> list[int]:
+    """The next round's tasks. Each pick discounts the next, as if it had shown no gain."""
+    fix, broad = belief.fix_value, belief.broad_value
+    broad_scale = belief.broad_odds * len(fix) ** 0.5 / BROAD_PRICE
+    slots = case.slots()
+    if slots > 1:
+        fix, broad = fix.copy(), broad.copy()
+    picks: list[int] = []
+    while len(picks) < slots:
+        best_fix, best_broad = max(fix), max(broad)
+        worth = max(best_fix / FIX_PRICE, best_broad * broad_scale)
+        if worth < (0.7 if picks else 1):
+            break
+        for_fix = best_fix / FIX_PRICE >= worth
+        position = fix.index(best_fix) if for_fix else broad.index(best_broad)
+        picks.append(position)
+        if slots > 1:
+            broad_scale *= 1 - broad[position]
+            fix[position] *= 0.3
+            broad[position] *= 0.85
+    return picks
+
+
+def _best_wagers(case: Case, belief: Belief, bet: Bet) -> list[Wager]:
+    """The next round's pairs: no more than should win the bet, spread over the best tasks."""
+    best = nlargest(case.pair_slots(), belief.wagers(), key=attrgetter("growth"))
+    if not best:
+        return []
+    best = [wager for wager in best if wager.growth >= 0.7 * best[0].growth]
+    pairs = case.pair_slots(bet.distance / best[0].growth + 1)
+    return [best[i % len(best)] for i in range(pairs)]
+
+
+def _nothing_seen(case: Case) -> str:
+    if not case.trials:
+        return "The champion's history leaves no room for a gain that trials could show."
+    scored = sum(tally.total for tally in case.candidate.values())
+    usual = sum(tally.count * case.expected(task) for task, tally in case.candidate.items())
+    return (
+        f"No sign of a gain in {case.trials} trials on the tasks with room: the candidate "
+        f"averaged {scored / case.trials:.2f} against the champion's {usual / case.trials:.2f}."
+    )
