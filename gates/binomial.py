@@ -10,7 +10,6 @@ from dataclasses import replace
 from math import ceil, comb, floor
 
 from gates.case import Case, Plan, Ruling, Steps
-from gates.evidence import Tally
 from gates.explain import explain
 from gates.gate import Gate
 from gates.records import Mode, Verdict
@@ -26,7 +25,7 @@ class PerTaskBinomial(Gate):
         return self.tasks * REPEATS
 
     def _procedure(self, case: Case, mode: Mode, sizes: tuple[int, int] | None) -> Steps[Verdict]:
-        thin = [t for t in self.tasks if case.history.own.get(t, Tally()).count < POOLED_REPEATS]
+        thin = [t for t in self.tasks if case.champion_so_far(t).count < POOLED_REPEATS]
         plan: Plan = [(task, "champion") for task in thin * REPEATS]
         plan += [(task, "candidate") for task in self.tasks * REPEATS]
         case.limit = self.settings.max_trials or len(plan)
@@ -42,8 +41,7 @@ class PerTaskBinomial(Gate):
         return replace(verdict, tasks=rows)
 
     def _test(self, case: Case, task: str) -> str:
-        past, fresh = case.history.own.get(task, Tally()), case.champion.get(task, Tally())
-        rate = Tally(past.count + fresh.count, past.total + fresh.total).mean
+        rate = case.champion_so_far(task).mean
         scored, alpha = round(case.candidate[task].total, 9), self.settings.alpha
         majority = scored > REPEATS / 2
         if not majority and _chance(range(ceil(scored) + 1), rate) < alpha:

@@ -87,6 +87,11 @@ class Case:
         pairs = yield from self.run_pairs(tasks)
         return [candidate.score - champion.score for champion, candidate in pairs]
 
+    def champion_so_far(self, task: str) -> Tally:
+        """All of the present champion's results on a task, in this hearing and before."""
+        past, fresh = self.history.own.get(task, _NONE), self.champion.get(task, _NONE)
+        return Tally(past.count + fresh.count, past.total + fresh.total)
+
     def expected(self, task: str) -> float:
         """A guess at the champion's mean on a task. For steering only."""
         past, fresh = self.history.pooled.get(task, _NONE), self.champion.get(task, _NONE)

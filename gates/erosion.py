@@ -9,35 +9,49 @@ from gates.settings import Tolerance
 WEAR = 0.2  # the share of each task's score that the bet on widespread losses expects to be lost
 
 
-def rule_out_erosion(case: Case, tolerance: Tolerance, hoped: float = 0.0) -> Steps[None]:
-    """Bet on pairs drawn at random that the loss is under the margin, and that there is one.
-
-    The first bet alone carries the miss rate. The others only end a lost cause early.
-    `hoped` is a guess at the true change, which sizes the first stakes.
+class MarginTest:
+    """Two bets on differences drawn at random: that the loss is under the margin, and that there
+    is a loss. The first alone carries the miss rate; the second only ends a lost cause early.
     """
-    margin, miss = tolerance
-    sound = Bet(miss)
-    on_mean, on_solved = Bet(case.settings.false_veto / 2), Bet(case.settings.false_veto / 2)
-    case.enter("erosion", sound)
-    moments = Moments(hoped, _noise(case) + abs(hoped), weight=20)
-    while not sound.won:
-        if on_mean.won or on_solved.won:
-            raise Ruling("rejected", "eroded", _losses(case))
-        # Outcomes are (difference + margin) / (1 - margin), which is never below -1.
-        edge = max(moments.mean, -margin / 3) + margin
-        square = moments.variance + edge**2
-        stake = kelly(edge / (1 - margin), square / (1 - margin) ** 2)
+
+    def __init__(self, tolerance: Tolerance, false_veto: float, guess: Moments) -> None:
+        self.sound, self.lossy = Bet(tolerance.miss), Bet(false_veto)
+        self._margin, self._moments = tolerance.margin, guess
+
+    def _edge(self) -> tuple[float, float]:
+        """The expected mean and mean square of (difference + margin) / (1 - margin)."""
+        edge = max(self._moments.mean, -self._margin / 3) + self._margin
+        return edge / (1 - self._margin), (self._moments.variance + edge**2) / (
+            1 - self._margin
+        ) ** 2
+
+    def needed(self) -> float:
+        """About how many more differences should clear the candidate."""
+        return self.sound.distance / growth(*self._edge()) + 2
+
+    def add(self, difference: float) -> None:
+        margin, moments = self._margin, self._moments
         loss = max(margin, -moments.mean)
-        against = kelly(loss, moments.variance + loss**2 + loss / 2)
-        pairs = case.pair_slots(sound.distance / growth(edge, square) + 2)
-        tasks = case.rng.choices(case.tasks, k=pairs)
-        wear = [_wear_stake(case, task) for task in tasks]
-        for difference, on_task in zip((yield from case.differences(tasks)), wear, strict=True):
-            sound.settle(stake, (difference + margin) / (1 - margin))
-            on_mean.settle(against, -difference)
-            on_solved.settle(on_task, -difference)
-            moments.add(difference)
+        self.sound.settle(kelly(*self._edge()), (difference + margin) / (1 - margin))
+        self.lossy.settle(kelly(loss, moments.variance + loss**2 + loss / 2), -difference)
+        moments.add(difference)
+
+
+def rule_out_erosion(case: Case, tolerance: Tolerance, hoped: float = 0.0) -> Steps[None]:
+    """Run pairs on random tasks. `hoped` is a guess at the change, to size the first stakes."""
+    risk = case.settings.false_veto / 2
+    test = MarginTest(tolerance, risk, Moments(hoped, _noise(case) + hoped, weight=20))
+    worn = Bet(risk)  # on losses among the solved tasks, which a gain elsewhere cannot hide
+    case.enter("erosion", test.sound)
+    while not test.sound.won:
+        tasks = case.rng.choices(case.tasks, k=case.pair_slots(test.needed()))
+        stakes = [_wear_stake(case, task) for task in tasks]
+        for difference, stake in zip((yield from case.differences(tasks)), stakes, strict=True):
+            test.add(difference)
+            worn.settle(stake, -difference)
             case.drawn.append(difference)
+        if test.lossy.won or worn.won:
+            raise Ruling("rejected", "eroded", _losses(case))
 
 
 def _noise(case: Case) -> float:

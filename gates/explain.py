@@ -38,7 +38,7 @@ def mean_change(case: Case) -> float:
     changes = (
         tally.mean - before.mean
         for task, tally in case.candidate.items()
-        if (before := _champion(case, task)).count
+        if (before := case.champion_so_far(task)).count
     )
     return sum(changes) / len(case.tasks)
 
@@ -49,17 +49,9 @@ def _gain(case: Case) -> float | None:
     return sum(case.drawn) / len(case.drawn) if case.drawn else None
 
 
-def _champion(case: Case, task: str) -> Tally:
-    """All of the present champion's results on a task."""
-    past, fresh = case.history.own.get(task), case.champion.get(task)
-    if past and fresh:
-        return Tally(past.count + fresh.count, past.total + fresh.total)
-    return past or fresh or Tally()
-
-
 def _row(case: Case, task: str) -> TaskRow:
     fresh, after, pairs = case.champion.get(task), case.candidate.get(task), case.paired.get(task)
-    before = _champion(case, task)
+    before = case.champion_so_far(task)
     return TaskRow(
         task=task,
         champion_trials=int(fresh.count) if fresh else 0,

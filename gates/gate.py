@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from random import Random
 from typing import get_args
 
@@ -76,8 +77,11 @@ class Gate:
         if mode not in get_args(Mode):
             raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(get_args(Mode))}")
         rng = Random(f"hearing {self.seed} {number}")
-        limit = self.settings.trial_limit(len(self.tasks))
-        case = Case(self._order, self.settings, self.history, rng, width, limit)
+        settings = self.settings
+        if mode == "regressions":  # a check on every commit must cry wolf more rarely still
+            settings = replace(settings, false_veto=settings.false_veto / 5)
+        limit = settings.trial_limit(len(self.tasks))
+        case = Case(self._order, settings, self.history, rng, width, limit)
         return Hearing(case, self._procedure(case, mode, sizes))
 
     def _procedure(self, case: Case, mode: Mode, sizes: tuple[int, int] | None) -> Steps[Verdict]:

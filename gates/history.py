@@ -12,6 +12,8 @@ MEMORY = 40.0  # trials a task; older ones fade, so that steering follows a drif
 INHERITED = 6.0  # the most that a former champion's trials weigh on a task that did not change
 LOOKALIKE = 0.5  # the weight of a trial of a candidate that could not be told from the champion
 
+Scores = dict[str, list[float]]
+
 
 class History:
     """Two records of each task.
@@ -24,7 +26,7 @@ class History:
         self.own: dict[str, Tally] = {}
         self.pooled: dict[str, Tally] = {}
         self.anchor: dict[str, float] = {}  # the scores that cheaper champions are held to
-        self._earned = True  # the champion is the first, or won on score
+        self.earned = True  # the champion is the first, or won on score
         self._fractional = Tally()
 
     def observe(self, task: str, score: float) -> None:
@@ -33,12 +35,17 @@ class History:
         self._fractional.add(score * (1 - score))
 
     def fold(self, trials: Trials, verdict: Verdict) -> None:
-        candidate: dict[str, list[float]] = defaultdict(list)
+        champion: Scores = defaultdict(list)
+        candidate: Scores = defaultdict(list)
         for request, result in trials:
-            if request.arm == "champion":
-                self.observe(request.task, result.score)
-            else:
-                candidate[request.task].append(result.score)
+            (champion if request.arm == "champion" else candidate)[request.task].append(
+                result.score
+            )
+        for task, scores in champion.items():
+            if task in self.pooled and _differs(self.pooled[task], scores, 4):
+                del self.pooled[task]  # the same champion scores differently: the provider moved
+            for score in scores:
+                self.observe(task, score)
         if verdict.promoted:
             self._move_anchor(cheaper=verdict.code == "cheaper")
             self._crown(candidate)
@@ -52,32 +59,30 @@ class History:
         tally.add(score, weight)
         tally.cap(MEMORY)
 
-    def _looks_alike(self, candidate: dict[str, list[float]]) -> bool:
+    def _looks_alike(self, candidate: Scores) -> bool:
+        """A candidate that did clearly worse would drag the history down."""
         excess = variance = 0.0
         for task, scores in candidate.items():
             rate = self.pooled.get(task, Tally()).mean
             excess += sum(scores) - len(scores) * rate
             variance += len(scores) * rate * (1 - rate)
-        return excess**2 <= 6 * variance * self.dispersion() + 0.5 if excess < 0 else True
+        return excess >= 0 or excess**2 <= 6 * variance * self.dispersion() + 0.5
 
-    def _crown(self, candidate: dict[str, list[float]]) -> None:
+    def _crown(self, candidate: Scores) -> None:
         self.own = {}
         for task, before in self.pooled.items():
-            scores = candidate.get(task, [])
-            after = Tally(len(scores), sum(scores))
-            changed = fall(before, after) + fall(after, before) > 3
-            before.cap(0 if changed else INHERITED)
+            before.cap(0 if _differs(before, candidate.get(task, []), 3) else INHERITED)
         for task, scores in candidate.items():
             for score in scores:
                 self.observe(task, score)
 
     def _move_anchor(self, *, cheaper: bool) -> None:
         """Hold cheaper champions to the best one that won on score, so losses cannot add up."""
-        if cheaper and self._earned:
+        if cheaper and self.earned:
             scores = {task: tally.mean for task, tally in self.own.items()}
             if _mean(list(scores.values())) >= _mean(list(self.anchor.values())):
                 self.anchor = scores
-        self._earned = not cheaper
+        self.earned = not cheaper
 
     def dispersion(self) -> float:
         """The variance of a score as a share of a coin's with the same mean: 1 for pass/fail."""
@@ -99,6 +104,11 @@ class History:
         share = min(0.66, within / (mean * (1 - mean)))
         weight = max(0.05, share / (1 - share))
         return weight * mean, weight * (1 - mean)
+
+
+def _differs(before: Tally, scores: list[float], log_odds: float) -> bool:
+    after = Tally(len(scores), sum(scores))
+    return fall(before, after) + fall(after, before) > log_odds
 
 
 def _mean(values: Sequence[float]) -> float:

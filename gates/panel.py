@@ -6,13 +6,15 @@ from heapq import nlargest
 from operator import attrgetter
 
 from gates.belief import Belief, Wager
-from gates.case import Case, Ruling, Steps
+from gates.case import Case, Plan, Ruling, Steps
 from gates.evidence import Bet
 
 PROMISING = 40.0  # odds of a gain at which the screen hands over
 HOPELESS = 0.5  # odds of a gain at which a confirmation gives up
 FIX_PRICE = 0.03  # a screening trial must be worth this much to the search for a fix,
 BROAD_PRICE = 0.03  # or this much, over the square root of the panel's size, to a broad gain
+ROUND_PRICE = 0.15  # added for each further worker that one more round would hold up
+SPARE_PRICE = 0.7  # the share of the price asked of a trial in a round that runs anyway
 
 
 def prove_gain(case: Case, risk: float) -> Steps[str]:
@@ -37,36 +39,49 @@ def prove_gain(case: Case, risk: float) -> Steps[str]:
 
 
 def _screen(case: Case, belief: Belief) -> Steps[None]:
-    """Run the candidate alone until a gain looks likely or no trial is worth its price."""
+    """Run the candidate alone until a gain looks likely or no trial is worth its price.
+
+    The champion reruns a few solved tasks meanwhile. The screen passes those by, so without this
+    it would never learn that a drifting provider had opened up room there.
+    """
     case.enter("screen")
+    solved = [i for i, task in enumerate(case.tasks) if case.expected(task) > 0.8]
+    checks = case.rng.sample(solved, min(len(solved), 1 + len(solved) // 40))
     while belief.odds < PROMISING:
-        positions = _worth_a_trial(case, belief)
-        if not positions:
+        slots = case.slots()
+        checked, checks = checks[:slots], checks[slots:]
+        tried = _worth_a_trial(case, belief, slots - len(checked))
+        if not checked and not tried:
             raise Ruling("rejected", "screened_out", _nothing_seen(case))
-        yield from case.run([(case.tasks[position], "candidate") for position in positions])
-        for position in positions:
+        plan: Plan = [(case.tasks[position], "champion") for position in checked]
+        yield from case.run(plan + [(case.tasks[position], "candidate") for position in tried])
+        for position in checked + tried:
             belief.update(position)
+        for position in checked:
+            fresh = case.champion[case.tasks[position]]
+            if fresh.mean < 0.5 and fresh.count < 4:
+                checks.append(position)
 
 
-def _worth_a_trial(case: Case, belief: Belief) -> list[int]:
+def _worth_a_trial(case: Case, belief: Belief, slots: int) -> list[int]:
     """The next round's tasks. Each pick discounts the next, as if it had shown no gain."""
     fix, broad = belief.fix_value, belief.broad_value
     broad_scale = belief.broad_odds * len(fix) ** 0.5 / BROAD_PRICE
-    slots = case.slots()
     if slots > 1:
         fix, broad = fix.copy(), broad.copy()
+    opening = 1 + ROUND_PRICE * min(slots - 1, case.trials, 31)
     picks: list[int] = []
     while len(picks) < slots:
         best_fix, best_broad = max(fix), max(broad)
         worth = max(best_fix / FIX_PRICE, best_broad * broad_scale)
-        if worth < (0.7 if picks else 1):
+        if worth < (SPARE_PRICE if picks else opening):
             break
         for_fix = best_fix / FIX_PRICE >= worth
         position = fix.index(best_fix) if for_fix else broad.index(best_broad)
         picks.append(position)
         if slots > 1:
-            broad_scale *= 1 - broad[position]
-            fix[position] *= 0.3
+            broad_scale *= (1 - broad[position]) ** 4
+            fix[position] *= 0.25
             broad[position] *= 0.85
     return picks
 
@@ -82,11 +97,12 @@ def _best_wagers(case: Case, belief: Belief, bet: Bet) -> list[Wager]:
 
 
 def _nothing_seen(case: Case) -> str:
-    if not case.trials:
+    trials = sum(tally.count for tally in case.candidate.values())
+    if not trials:
         return "The champion's history leaves no room for a gain that trials could show."
     scored = sum(tally.total for tally in case.candidate.values())
     usual = sum(tally.count * case.expected(task) for task, tally in case.candidate.items())
     return (
-        f"No sign of a gain in {case.trials} trials on the tasks with room: the candidate "
-        f"averaged {scored / case.trials:.2f} against the champion's {usual / case.trials:.2f}."
+        f"No sign of a gain on the tasks with room: in {trials:.0f} trial{'s' * (trials > 1)} the "
+        f"candidate averaged {scored / trials:.2f} against the champion's {usual / trials:.2f}."
     )

@@ -84,7 +84,7 @@ def _sample_caveats(rows: int, pairs: int) -> list[str]:
         ]
     if rows < 300:
         points = min(100, round(100 * 1.8 * pairs / rows))
-        return [f"With {rows} rows, only gains of about {points} points or more can be proven."]
+        return [f"With {rows} rows, a gain under about {points} points can seldom be proven."]
     return []
 
 

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from gates import panel, sample
 from gates.case import Case, Ruling, Steps
-from gates.cheaper import hold_to_anchor, prove_saving
+from gates.cheaper import hold_to_anchor, prove_saving, survey_champion
 from gates.erosion import rule_out_erosion
 from gates.explain import explain, mean_change
 from gates.records import Mode, Verdict
@@ -51,6 +51,8 @@ class Procedure:
         if code == "cheaper":
             yield from hold_to_anchor(case)
         yield from veto.clear_all()
+        if code == "cheaper" and self.mode == "run" and case.history.earned:
+            yield from survey_champion(case)
         if not veto.convicted:
             return Ruling("promoted", code, f"{claim}, and nothing protected regressed.")
         summary = f"{claim}, and {veto.count()} regressed, which is allowed"

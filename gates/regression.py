@@ -24,7 +24,8 @@ class TaskUnit:
 
     def __init__(self, case: Case, name: str, *, required: bool = False) -> None:
         self.case, self.name, self.required = case, name, required
-        self.past = case.history.own.get(name, _NONE)
+        # Old failures excuse a task only while it still looks weak: the provider may have improved.
+        self.past = case.history.own.get(name, _NONE) if case.expected(name) < 0.75 else _NONE
 
     def tally(self, arm: Arm) -> Tally:
         return (self.case.champion if arm == "champion" else self.case.candidate).get(
@@ -123,8 +124,11 @@ class Veto:
             return [] if candidate.count else _plan(unit, "candidate", 1)
         arm, wanted = _quickest(unit, unmet[0])
         other: Arm = "champion" if arm == "candidate" else "candidate"
-        count = min(most, wanted)
-        plan = _plan(unit, arm, count) or _plan(unit, other, count)
+        plan = _plan(unit, arm, min(most, wanted))
+        if not plan:
+            plan = _plan(unit, other, min(most, wanted))
+        elif candidate.count > 1 and _suspect(unit):  # spare workers save the suspect a round
+            plan += _plan(unit, other, min(most - len(plan), wanted))
         if not plan and _fell_outright(champion, candidate, unmet):
             return self._convict(unit)
         return plan

@@ -15,7 +15,9 @@ from gates.evidence import Bet, Moments, Tally, divergence, growth, kelly
 
 BASELINE_ROWS = 100
 GIVE_UP = 2.5  # log odds against a gain of `min_gain` at which the screen stops
-PROMISING = 2.0  # standard errors of gain at which it hands over
+PROMISING = 2.5  # standard errors of gain at which it hands over
+LAST_CALL = 0.8  # the same, once it has no rows left
+LET_DOWN = 1.5  # log odds against such a gain at which a confirmation stops
 
 
 def screen_rows(pool: int) -> int:
@@ -31,7 +33,6 @@ class Screen:
         self.reached = 0
         self._end = screen_rows(len(case.tasks))
         self._waiting: tuple[deque[str], deque[str]] = deque(), deque()  # failed, passed
-        self._known = [0, 0]
         self._changes = Moments(0, 0.5, 1), Moments(0, 0.5, 1)
         self._fixes = Tally()
         seen = [tally.mean for tally in case.history.own.values()]
@@ -50,12 +51,13 @@ class Screen:
     def run(self) -> Steps[None]:
         case = self._case
         case.enter("screen")
+        promising = PROMISING if self._end >= 100 else 1.5  # a small pool needs its rows for proof
         while self._end:
             gain, variance = self.estimate()
-            if gain > PROMISING * sqrt(variance):
+            if gain > promising * sqrt(variance):
                 return
             plan = [] if self._hopeless(gain, variance) else self._plan()
-            if not plan and gain > sqrt(variance) / 2:
+            if not plan and gain > LAST_CALL * sqrt(variance):
                 return
             if not plan:
                 reason = (
@@ -64,7 +66,10 @@ class Screen:
                 raise Ruling("rejected", "screened_out", reason)
             yield from case.run(plan)
             for row, arm in plan:
-                self._record(row) if arm == "candidate" else self._file(row)
+                if arm == "candidate":
+                    self._record(row)
+                else:
+                    self._file(row)
 
     def _hopeless(self, gain: float, variance: float) -> bool:
         wanted = self._case.settings.min_gain
@@ -165,7 +170,7 @@ def prove_gain(case: Case, risk: float, order: list[str]) -> Steps[str]:
 def _check_hope(case: Case, bet: Bet, moments: Moments, left: int) -> None:
     wanted = case.settings.min_gain
     against = wanted * (wanted / 2 - moments.mean) * moments.count / moments.variance
-    if against > 1.5 or bet.wealth < 0.02:
+    if against > LET_DOWN or bet.wealth < 0.02:
         reason = f"The gain seen in the screen did not hold up: {_counts(case)}."
         raise Ruling("rejected", "no_gain", reason)
     best = moments.mean + 2 * sqrt(moments.variance / moments.count)

@@ -41,10 +41,10 @@ class Settings:
     protect_level: float = 0.8
     regression_floor: float = 0.1
     regression_miss: float = 0.02
-    erosion_margin: float = 0.1
+    erosion_margin: float = 0.08
     erosion_miss: float = 0.05
     false_veto: float = 0.02
-    min_gain: float = 0.04
+    min_gain: float = 0.05
     cheaper_margin: float = 0.03
     min_saving: float = 0.01
 
@@ -96,4 +96,4 @@ class Settings:
             return self.max_trials
         margin = self.tolerance(cheaper=self.objective != "score").margin
         per_task = 4 if self.scope == "sample" else 60 if self.strict else 20
-        return 600 + per_task * tasks + round(8 / margin**2)
+        return 600 + per_task * tasks + round(14 / margin**2)
