@@ -1,12 +1,14 @@
 """Where on a panel a gain would show, given the results so far.
 
-Three accounts of the candidate compete: it is the champion again, it fixed some task, or it
-raised every task's odds a little. They pick tasks and stakes and say when to give up. Nothing here
-is proof, so a wrong account costs trials or a missed gain, never a false promotion.
+Four accounts of the candidate compete: it is the champion again, it fixed some task, it raised
+every task's odds, or it turned a share of all failures into passes. They pick tasks and stakes and
+say when to give up. Nothing here is proof, so a wrong account costs trials or a missed gain, never
+a false promotion.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from math import exp, lgamma, sqrt
 from typing import NamedTuple
 
@@ -15,8 +17,10 @@ from gates.evidence import Tally, growth, kelly
 
 FIX_SHARE = 0.8  # of the room above the champion, that a fix is expected to close
 FIX_WEIGHT = 4.0  # how firmly, in trials
-BROAD_SHIFT = 1.0  # in log odds
+ODDS_SHIFT = 1.0  # the broad gain in log odds
+ROOM_SHARE = 0.2  # the share of failures that the other broad gain turns
 BROAD_WEIGHT = 30.0
+CAUTION = 0.85  # of the Kelly stake: the task that looks best usually looks better than it is
 _NONE = Tally()
 
 
@@ -26,6 +30,25 @@ class Wager(NamedTuple):
     growth: float
 
 
+class Broad:
+    """An account in which every task gains a little."""
+
+    def __init__(self, size: int, raise_rate: Callable[[float], float]) -> None:
+        self.raise_rate = raise_rate
+        self.rates = [0.0] * size
+        self.value = [0.0] * size  # how much one more trial would move `odds`, as a share of it
+        self._logs = [0.0] * size
+        self._total = 0.0
+
+    def weigh(self, position: int, log_ratio: float) -> None:
+        self._total += log_ratio - self._logs[position]
+        self._logs[position] = log_ratio
+
+    @property
+    def odds(self) -> float:
+        return exp(min(self._total, 200))
+
+
 class Belief:
     """Each list has one entry a task, in the order of `case.tasks`."""
 
@@ -33,17 +56,19 @@ class Belief:
         self._case = case
         self._prior = case.history.prior()
         self._dispersion = case.history.dispersion()
-        self._odds_ratio = exp(BROAD_SHIFT * max(0.4, sqrt(self._dispersion)))
-        size = len(case.tasks)
-        self._rates = [(0.0, 0.0, 0.0)] * size  # the champion's, if fixed, if broadly better
-        self._broad_log = [0.0] * size
-        self._broad_total = 0.0
-        self.fix_odds = [0.0] * size  # weighted by the room above the champion
-        self.fix_value = [0.0] * size  # how much one more trial would move `fix_odds`
-        self.broad_value = [0.0] * size  # the same for `broad_odds`, as a share of it
+        reach = max(0.4, sqrt(self._dispersion))  # steadier scores let smaller gains show
+        ratio, size = exp(ODDS_SHIFT * reach), len(case.tasks)
+        self.broad = (
+            Broad(size, lambda rate: ratio * rate / (1 + (ratio - 1) * rate)),
+            Broad(size, lambda rate: rate + ROOM_SHARE * reach * (1 - rate)),
+        )
+        self._rates = [0.0] * size  # the champion's
+        self._fixed = [0.0] * size  # the candidate's, if it fixed the task
+        self._fix_odds = [0.0] * size  # weighted by the room above the champion
+        self.fix_value = [0.0] * size  # how much one more trial would move those odds
         for position in range(size):
             self.update(position)
-        self._room = max(1.0, sum(self.fix_odds))
+        self._room = max(1.0, sum(self._fix_odds))
 
     def update(self, position: int) -> None:
         case, scale = self._case, 1 / self._dispersion
@@ -51,47 +76,44 @@ class Belief:
         past, fresh = case.history.pooled.get(task, _NONE), case.champion.get(task, _NONE)
         weight = sum(self._prior) + scale * (past.count + fresh.count)
         rate = (self._prior[0] + scale * (past.total + fresh.total)) / weight
-        rate = min(max(rate, 1e-4), 1 - 1e-4)
+        rate = self._rates[position] = min(max(rate, 1e-4), 1 - 1e-4)
         seen = case.candidate.get(task, _NONE)
         count, total = scale * seen.count, scale * seen.count * seen.mean
-        raised = self._odds_ratio * rate / (1 + (self._odds_ratio - 1) * rate)
         same_log, same = _fit(rate, weight, count, total)
+
+        # Results far below the champion's also fit "the same" badly, but they are no gain.
         fix_log, fixed = _fit(rate + FIX_SHARE * (1 - rate), FIX_WEIGHT, count, total)
-        broad_log, broad = _fit(raised, min(weight, BROAD_WEIGHT * scale), count, total)
-
-        self._rates[position] = rate, fixed, broad
-        self._broad_total += broad_log - same_log - self._broad_log[position]
-        self._broad_log[position] = broad_log - same_log
-        # A result far below the champion's also fits "the same" badly, but it is no fix.
         odds = (1 - rate) * exp(min(fix_log - same_log, 200)) if fixed > rate else 0.0
-        self.fix_odds[position] = odds
+        self._fixed[position], self._fix_odds[position] = fixed, odds
         self.fix_value[position] = odds * _separation(same, fixed, scale)
-        self.broad_value[position] = _separation(same, broad, scale)
-        if broad < rate and broad_log > same_log:
-            self._broad_total -= self._broad_log[position]
-            self._broad_log[position] = 0.0
-
-    @property
-    def broad_odds(self) -> float:
-        return exp(min(self._broad_total, 200))
+        firmness = min(weight, BROAD_WEIGHT * scale)
+        for account in self.broad:
+            broad_log, raised = _fit(account.raise_rate(rate), firmness, count, total)
+            ratio = broad_log - same_log
+            account.weigh(position, ratio if raised > rate else min(ratio, 0.0))
+            account.rates[position] = raised
+            account.value[position] = _separation(same, raised, scale)
 
     @property
     def odds(self) -> float:
-        """How much better a gain of either kind explains the results than no change does."""
-        return sum(self.fix_odds) / self._room + self.broad_odds
+        """How much better a gain of any kind explains the results than no change does."""
+        return sum(self._fix_odds) / self._room + self.broad[0].odds + self.broad[1].odds
 
     def wagers(self) -> list[Wager]:
         """The stake on each task and the growth it promises, supposing that there is a gain."""
         odds = max(self.odds, 1e-300)
-        broad_chance, per_fix = self.broad_odds / odds, 1 / (odds * self._room)
+        first, second = (account.odds / odds for account in self.broad)
+        per_fix = 1 / (odds * self._room)
+        columns = self._rates, self._fixed, self._fix_odds, *(a.rates for a in self.broad)
         wagers = []
-        for position, (rate, fixed, broad) in enumerate(self._rates):
-            fix_chance = self.fix_odds[position] * per_fix
-            change = fix_chance * (fixed - rate) + broad_chance * (broad - rate)
+        for position, (rate, fixed, fix_odds, one, two) in enumerate(zip(*columns, strict=True)):
+            change = fix_odds * per_fix * (fixed - rate) + first * (one - rate)
+            change += second * (two - rate)
             if change > 0.004:
                 after = rate + change
                 square = change**2 + self._dispersion * (rate * (1 - rate) + after * (1 - after))
-                wagers.append(Wager(position, kelly(change, square), growth(change, square)))
+                stake = kelly(CAUTION * change, square)
+                wagers.append(Wager(position, stake, growth(change, square)))
         return wagers
 
 

@@ -16,7 +16,7 @@ from gates.records import Mode, Result, RunTrial, Trials, Verdict
 from gates.sample import BASELINE_ROWS
 from gates.settings import Settings
 
-BASELINE_REPEATS = 3
+BASELINE_REPEATS = 4
 
 
 class Gate:

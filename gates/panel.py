@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from heapq import nlargest
+from math import cbrt
 from operator import attrgetter
 
 from gates.belief import Belief, Wager
 from gates.case import Case, Plan, Ruling, Steps
 from gates.evidence import Bet
 
-PROMISING = 40.0  # odds of a gain at which the screen hands over
-HOPELESS = 0.5  # odds of a gain at which a confirmation gives up
-FIX_PRICE = 0.03  # a screening trial must be worth this much to the search for a fix,
-BROAD_PRICE = 0.03  # or this much, over the square root of the panel's size, to a broad gain
+PROMISING = 80.0  # odds of a gain at which the screen hands over
+HOPELESS = 2.0  # odds of a gain at which a confirmation gives up
+RUINED = 0.004  # wealth at which it does so too
+FIX_PRICE = 0.035  # a screening trial must be worth this much to the search for a fix,
+BROAD_PRICE = 0.015  # or this much, over the cube root of the panel's size, to a broad gain
 ROUND_PRICE = 0.15  # added for each further worker that one more round would hold up
 SPARE_PRICE = 0.7  # the share of the price asked of a trial in a round that runs anyway
 
@@ -27,7 +29,7 @@ def prove_gain(case: Case, risk: float) -> Steps[str]:
     before = case.trials
     while not bet.won:
         wagers = _best_wagers(case, belief, bet)
-        if not wagers or belief.odds < HOPELESS or bet.wealth < 0.02:
+        if not wagers or belief.odds < HOPELESS or bet.wealth < RUINED:
             pairs = (case.trials - before) // 2
             reason = f"The gain seen in the screen did not hold up in {pairs} fresh pairs."
             raise Ruling("rejected", "no_gain", reason)
@@ -65,24 +67,25 @@ def _screen(case: Case, belief: Belief) -> Steps[None]:
 
 def _worth_a_trial(case: Case, belief: Belief, slots: int) -> list[int]:
     """The next round's tasks. Each pick discounts the next, as if it had shown no gain."""
-    fix, broad = belief.fix_value, belief.broad_value
-    broad_scale = belief.broad_odds * len(fix) ** 0.5 / BROAD_PRICE
+    size = len(case.tasks)
+    values = [belief.fix_value, *(account.value for account in belief.broad)]
+    scales = [1 / FIX_PRICE, *(a.odds * cbrt(size) / BROAD_PRICE for a in belief.broad)]
     if slots > 1:
-        fix, broad = fix.copy(), broad.copy()
+        values = [column.copy() for column in values]
     opening = 1 + ROUND_PRICE * min(slots - 1, case.trials, 31)
     picks: list[int] = []
     while len(picks) < slots:
-        best_fix, best_broad = max(fix), max(broad)
-        worth = max(best_fix / FIX_PRICE, best_broad * broad_scale)
+        tops = [max(column) for column in values]
+        worth, account = max((top * scales[i], i) for i, top in enumerate(tops))
         if worth < (SPARE_PRICE if picks else opening):
             break
-        for_fix = best_fix / FIX_PRICE >= worth
-        position = fix.index(best_fix) if for_fix else broad.index(best_broad)
+        position = values[account].index(tops[account])
         picks.append(position)
         if slots > 1:
-            broad_scale *= (1 - broad[position]) ** 4
-            fix[position] *= 0.25
-            broad[position] *= 0.85
+            values[0][position] *= 0.25
+            for broad in (1, 2):
+                scales[broad] *= (1 - values[broad][position]) ** 4
+                values[broad][position] *= 0.85
     return picks
 
 
