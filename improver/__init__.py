@@ -1,0 +1,1 @@
+"""Evolution agents. Each sees a worktree, an evidence folder and perhaps a model; no more."""

@@ -1,0 +1,114 @@
+"""The seam between the supervisor and an improver."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+
+class Exhausted(Exception):
+    """There is nothing left to propose. The run ends with this reason."""
+
+
+class Failed(Exception):
+    """This attempt produced nothing usable. The candidate is invalid and the run goes on."""
+
+
+class Misconfigured(Exception):
+    """No attempt can work until the user changes something. The message says what."""
+
+
+@dataclass(frozen=True)
+class Past:
+    """A strategy tried under today's settings. Candidate 0 is one that the user supplied."""
+
+    id: int
+    outcome: str
+    summary: str  # the verdict, in counts only
+    source: Path  # its visible files
+    score: float | None = None  # estimated mean score
+    tokens: float | None = None  # per trial
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What an improver is told. It holds no id or text of a validation or test task."""
+
+    iteration: int
+    goal: str
+    editable: Sequence[str]
+    readonly: Sequence[str]
+    max_bytes: int
+    learning: str
+    champion: Past
+    history: Sequence[Past] = ()
+    suggestions: Sequence[str] = ()  # near misses to repair and candidates to merge
+    problems: Sequence[str] = ()  # why the checks refused the last edit; asks for a repair
+    result: Past | None = None  # when reflecting: the candidate just judged
+    failures: Sequence[tuple[str, int]] = ()  # the champion's training failures, by cause
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """The gateway, as seen from the supervisor's process. Point an SDK at it."""
+
+    api: Literal["anthropic", "openai"]
+    base_url: str
+    token: str
+    name: str
+    max_tokens: int
+    context_tokens: int | None
+
+
+@dataclass(frozen=True)
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+    timed_out: bool
+
+
+class Desk(Protocol):
+    """Where an improver works. Paths are the host's; sandboxed code may have left links in them."""
+
+    @property
+    def worktree(self) -> Path: ...
+
+    @property
+    def evidence(self) -> Path: ...
+
+    @property
+    def home(self) -> Path:
+        """HOME in the sandbox. It lasts from a candidate's proposal to its reflection."""
+
+    @property
+    def notes(self) -> Path:
+        """Lasts as long as `home`, but is out of the sandbox's reach. For transcripts."""
+
+    @property
+    def evidence_inside(self) -> str:
+        """The evidence folder's path in the sandbox."""
+
+    @property
+    def model(self) -> Endpoint | None: ...
+
+    async def run(
+        self,
+        command: Sequence[str],
+        *,
+        stdin: str = "",
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+    ) -> Ran:
+        """Run a command in the sandbox, in the worktree, with the gateway's variables set."""
+
+    async def try_draft(self, task_ids: Sequence[str] = ()) -> str:
+        """Run the worktree as it stands on a few training tasks, and describe the results."""
+
+
+class Improver(Protocol):
+    async def propose(self, brief: Brief, desk: Desk) -> str:
+        """Edit the worktree and return the rationale."""
+
+    async def reflect(self, brief: Brief, desk: Desk) -> str:
+        """Return the diagnosis of `brief.result`, then any lessons under learning.md's headings."""

@@ -1,0 +1,1 @@
+"""supervisor.toml and the folders of a workspace."""

@@ -1,0 +1,195 @@
+"""Every key of supervisor.toml. docs/configuration.md describes them."""
+
+import dataclasses
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+
+import gates
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+
+def _not_empty(command: list[str]) -> list[str]:
+    if not command or not command[0].strip():
+        raise ValueError('is empty; name a program, such as ["python3", "agent.py"]')
+    return command
+
+
+Command = Annotated[list[str], AfterValidator(_not_empty)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=0)]
+AtLeastOne = Annotated[int, Field(ge=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class StrategyConfig(Table):
+    path: str = "strategy_repo"
+    editable: list[str] = ["**"]
+    readonly: list[str] = []
+    check: Command | None = None
+    max_bytes: AtLeastOne = 200_000
+
+
+class HarnessConfig(Table):
+    command: Command = ["python3", "agent.py"]
+    timeout_seconds: Positive = 60
+    env: dict[str, str] = {}
+    mounts: list[str] = []
+
+
+class Columns(Table):
+    id: str = "id"
+    input: str = "input"
+    expected: str = "expected"
+    group: str = "group"
+
+
+class TasksConfig(Table):
+    kind: Literal["match", "command"] = "match"
+    train: str | None = None
+    validation: str
+    test: str | None = None
+    columns: Columns = Columns()
+    public: list[str] = []
+    ignore_case: bool = False
+    grader: Command | None = None
+    grader_timeout_seconds: Positive = 60
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "command" and not self.grader:
+            raise ValueError('kind = "command" needs a grader: grader = ["python3", "grade.py"]')
+        if self.kind != "command" and self.grader:
+            raise ValueError('has a grader that would never run; set kind = "command"')
+        if {self.columns.expected, "expected"} & set(self.public):
+            raise ValueError("public lists the expected answer; remove it from that list")
+        return self
+
+
+class Prices(Table):
+    """Dollars per million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+    cache_read: Annotated[float, Field(ge=0)] | None = None
+    cache_write: Annotated[float, Field(ge=0)] | None = None
+
+
+class ModelConfig(Table):
+    provider: Literal["local", "anthropic", "openai", "openrouter"] = "local"
+    name: str = DEFAULT_LOCAL_MODEL
+    base_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    api_key_env: str | None = None
+    upstream: str | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    reasoning_effort: Effort | None = None
+    max_tokens: AtLeastOne = 4096
+    max_calls: AtLeastOne = 200
+    context_tokens: AtLeastOne | None = None
+    prices: Prices | None = None
+    retries: Count = 6
+    request_timeout_seconds: Positive = 600
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.provider != "local" and "name" not in self.model_fields_set:
+            raise ValueError(f'needs the model\'s name at {self.provider}: name = "..."')
+        if self.provider == "local" and self.base_url:
+            raise ValueError('has a base_url; for a server of your own set provider = "openai"')
+        if self.upstream and self.provider != "openrouter":
+            raise ValueError('upstream is only for provider = "openrouter"; remove it')
+        if self.provider == "openrouter" and not self.upstream:
+            raise ValueError(
+                "must pin who serves the model, or results drift between OpenRouter's providers: "
+                'add upstream = "<provider slug>"'
+            )
+        return self
+
+
+class ImproverConfig(Table):
+    kind: Literal["search", "agent", "claude-code", "codex", "command"] = "search"
+    command: Command | None = None
+    model: ModelConfig | None = None
+    network: bool = False
+    env: dict[str, str] = {}
+    mounts: list[str] = []
+    knobs: str = "knobs.json"
+    goal: str = ""
+    timeout_seconds: Positive = 1800
+    max_turns: AtLeastOne = 40
+    max_dollars: Positive | None = None
+    repairs: Count = 2
+    draft_trials: Count = 24
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.kind == "command" and not self.command:
+            raise ValueError('kind = "command" needs a command: command = ["./improve.sh"]')
+        if self.kind in ("search", "agent") and self.command:
+            raise ValueError('has a command that would never run; set kind = "command"')
+        if self.kind in ("agent", "claude-code", "codex") and not self.model:
+            raise ValueError(f'kind = "{self.kind}" needs an [improver.model] table')
+        return self
+
+
+class EvidenceConfig(Table):
+    level: Literal["scores", "summaries", "traces"] = "traces"
+    show_validation: bool = False
+    champion_trials: Count = 48
+    candidate_trials: Count = 16
+
+
+class Limits(Table):
+    dollars: Positive | None = None
+    trials: AtLeastOne | None = None
+    minutes: Positive | None = None
+    plateau: AtLeastOne | None = None
+
+
+class _GateTable(Table):
+    rule: str = "default"
+
+    def settings(self) -> gates.Settings:
+        return gates.Settings(**self.model_dump(exclude={"rule"}))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.settings()
+        return self
+
+
+def _gate_table() -> type[_GateTable]:
+    """The keys of [gate] are the fields of gates.Settings, so they are declared only there."""
+    fields: dict[str, Any] = {
+        field.name: (field.type, field.default) for field in dataclasses.fields(gates.Settings)
+    }
+    return create_model(
+        "GateConfig", __base__=_GateTable, __module__=gates.Settings.__module__, **fields
+    )
+
+
+GateConfig = _gate_table()
+
+
+class Config(Table):
+    sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
+    workers: Annotated[int, Field(ge=1, le=1024)] = 4
+    seed: int = 0
+    strategy: StrategyConfig = StrategyConfig()
+    harness: HarnessConfig = HarnessConfig()
+    tasks: TasksConfig
+    model: ModelConfig | None = None
+    improver: ImproverConfig = ImproverConfig()
+    evidence: EvidenceConfig = EvidenceConfig()
+    gate: GateConfig = GateConfig()  # type: ignore[valid-type]
+    limits: Limits = Limits()
+
+    @property
+    def gate_table(self) -> _GateTable:
+        return self.gate

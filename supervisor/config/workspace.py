@@ -1,0 +1,104 @@
+"""A workspace: a folder with a supervisor.toml, and where its parts live."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.config.load import load_config
+from supervisor.config.schema import Config
+from supervisor.errors import BadInput
+
+CONFIG_NAME = "supervisor.toml"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+    config: Config
+    # `compare` keeps its record in a temporary folder, away from the workspace's own.
+    state: Path
+
+    @classmethod
+    def find(cls, start: Path) -> "Workspace":
+        start = start.resolve()
+        for folder in (start, *start.parents):
+            if (folder / CONFIG_NAME).is_file():
+                return cls(folder, load_config(folder / CONFIG_NAME), folder / ".supervisor")
+        raise BadInput(f"No {CONFIG_NAME} in {start} or above it. Run `supervisor init` first.")
+
+    def path(self, written: str) -> Path:
+        """A path from the config, which is relative to the workspace."""
+        return (self.root / Path(written).expanduser()).resolve()
+
+    @property
+    def strategy(self) -> Path:
+        return self.path(self.config.strategy.path)
+
+    @property
+    def journal(self) -> Path:
+        return self.state / "journal.sqlite"
+
+    @property
+    def git(self) -> Path:
+        return self.state / "repo.git"
+
+    @property
+    def traces(self) -> Path:
+        return self.state / "traces"
+
+    @property
+    def learning(self) -> Path:
+        return self.root / "learning.md"
+
+    @property
+    def worktrees(self) -> Path:
+        return self.root / "worktrees"
+
+    def worktree(self, candidate: int) -> Path:
+        return self.worktrees / f"candidate-{candidate}"
+
+    @property
+    def evidence(self) -> Path:
+        return self.worktrees / "evidence"
+
+    def task_files(self) -> list[Path]:
+        tasks = self.config.tasks
+        return [self.path(name) for name in (tasks.train, tasks.validation, tasks.test) if name]
+
+    def grader_files(self) -> list[Path]:
+        """The scripts and data that the grader's command line names, but not its interpreter."""
+        program, *arguments = self.config.tasks.grader or [""]
+        paths = [self.path(word) for word in arguments if _could_be_path(word)]
+        if "/" in program and not Path(program).name.startswith("python"):
+            paths += [path for path in [self.path(program)] if path.is_relative_to(self.root)]
+        return [path for path in paths if path.is_file()]
+
+    def private(self) -> list[Path]:
+        """What is never part of a strategy and never shown in a sandbox."""
+        own = [self.root / CONFIG_NAME, self.root / ".supervisor", self.state]
+        return [*own, self.learning, self.worktrees, *self.task_files(), *self.grader_files()]
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the one writer. The system frees the lock when the process dies."""
+        import filelock
+
+        self.state.mkdir(exist_ok=True)
+        (self.state / ".gitignore").write_text("*\n")
+        lock = filelock.FileLock(self.state / "lock", blocking=False)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise BadInput(
+                f"Another supervisor is running in {self.root}. Wait for it or stop it; "
+                "`supervisor status` works meanwhile."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def _could_be_path(word: str) -> bool:
+    return 0 < len(word) < 200 and word.isprintable() and not word.startswith(("-", "~"))

@@ -1,0 +1,27 @@
+"""The ways a command stops early. Each has its exit code and is shown without a traceback."""
+
+
+class SupervisorError(Exception):
+    exit_code = 1
+
+
+class CheckFailed(SupervisorError):
+    """A check ran and found a problem."""
+
+
+class BadInput(SupervisorError):
+    """The user must change something. The message names the place and the fix."""
+
+    exit_code = 2
+
+
+class Outage(SupervisorError):
+    """The provider, sandbox or grader failed. Never a score; the same command carries on."""
+
+    exit_code = 3
+
+
+class LimitReached(SupervisorError):
+    """A budget ran out, which is a normal end."""
+
+    exit_code = 0

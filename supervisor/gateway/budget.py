@@ -1,0 +1,94 @@
+"""Prices, and the dollar cap that calls must reserve from."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+from supervisor.config.schema import ModelConfig, Prices
+from supervisor.errors import LimitReached
+from supervisor.gateway.usage import Usage
+
+Pricing = Callable[[Usage], float]
+MILLION = 1_000_000
+
+
+def find_pricing(model: ModelConfig) -> Pricing | None:
+    if prices := model.prices:
+        return lambda usage: _stated(prices, usage)
+    if model.provider == "local":
+        return None
+    import genai_prices
+
+    # Some prices change with the hour. One fixed hour keeps two candidates comparable.
+    noon = datetime.now(UTC).replace(hour=12, minute=0)
+
+    def listed(usage: Usage) -> float:
+        counts = genai_prices.Usage(
+            input_tokens=usage.input_tokens,
+            cache_read_tokens=usage.cached_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            output_tokens=usage.output_tokens,
+        )
+        if model.base_url:  # a model's name says nothing of what another host charges for it
+            price = genai_prices.calc_price(
+                counts, model.name, provider_api_url=model.base_url, genai_request_timestamp=noon
+            )
+        else:
+            price = genai_prices.calc_price(
+                counts, model.name, provider_id=model.provider, genai_request_timestamp=noon
+            )
+        return float(price.total_price)
+
+    try:
+        listed(Usage(input_tokens=1))
+    except LookupError:
+        return None
+    return listed
+
+
+def _stated(prices: Prices, usage: Usage) -> float:
+    read = prices.input if prices.cache_read is None else prices.cache_read
+    write = prices.input if prices.cache_write is None else prices.cache_write
+    fresh = usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens
+    cached = usage.cached_tokens * read + usage.cache_write_tokens * write
+    return (fresh * prices.input + cached + usage.output_tokens * prices.output) / MILLION
+
+
+class Budget:
+    """A call starts only if its worst case fits beside those of the calls under way."""
+
+    def __init__(self, cap: float | None, spent: Callable[[], float], setting: str) -> None:
+        self.cap, self._spent, self._setting = cap, spent, setting
+        self._held: list[float] = []
+        self._dearest: float | None = None
+        self._changed = asyncio.Condition()
+
+    def saw(self, dollars: float) -> None:
+        """A provider may bill more than the price list says, so learn from each bill."""
+        self._dearest = max(self._dearest or 0.0, dollars)
+
+    @asynccontextmanager
+    async def reserve(self, worst_case: float) -> AsyncIterator[None]:
+        if self.cap is None:
+            yield
+            return
+        async with self._changed:
+            while True:
+                need = max(worst_case, self._dearest or 0.0)
+                fits = self._spent() + sum(self._held) + need <= self.cap
+                if fits and (self._dearest is not None or not self._held):
+                    break
+                if not self._held:
+                    raise LimitReached(
+                        f"the limit of ${self.cap:g} ({self._setting}) leaves no room for another "
+                        f"call: ${self._spent():.4f} is spent, and one may cost ${need:.4f}"
+                    )
+                await self._changed.wait()
+            self._held.append(need)
+        try:
+            yield
+        finally:
+            self._held.remove(need)
+            async with self._changed:
+                self._changed.notify_all()

@@ -1,0 +1,183 @@
+"""One configured model: pin a request, reserve its cost, retry outages, and meter it."""
+
+import asyncio
+import json
+import random
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from supervisor.config.schema import ModelConfig
+from supervisor.errors import Outage
+from supervisor.gateway.budget import Budget, Pricing
+from supervisor.gateway.pins import LENGTHS, pin
+from supervisor.gateway.providers import UNREACHABLE, Provider
+from supervisor.gateway.reply import Reply
+from supervisor.gateway.usage import Api, Usage, read_usage
+from supervisor.redaction import Secrets
+from supervisor.sandboxes.base import Clock
+from supervisor.text import digest, one_line
+
+CALLERS_FAULT = (400, 413, 422)
+LONGEST_WAIT = 300.0
+REMEMBERED = 20_000
+ADVICE = {
+    401: "Check the key.",
+    402: "Check the account's credit.",
+    403: "Check the key's permissions.",
+    404: "Check the model's name and base_url.",
+    UNREACHABLE: "Check base_url and the network.",
+}
+
+
+@dataclass(frozen=True)
+class Exchange:
+    api: Api
+    request: dict[str, Any]  # as the caller sent it
+    reply: Reply
+    usage: Usage = field(default_factory=Usage)
+    denied: Sequence[str] = ()
+
+
+class Model:
+    def __init__(
+        self,
+        config: ModelConfig,
+        provider: Provider,
+        pricing: Pricing | None,
+        budgets: Sequence[Budget],
+        meter: Callable[[Usage], None],
+        secrets: Secrets,
+    ) -> None:
+        self.config, self.provider = config, provider
+        self._pricing, self._budgets, self._meter, self._secrets = pricing, budgets, meter, secrets
+        # The embedded model answers one call at a time; waiting in line is no trial's fault.
+        self._line = asyncio.Semaphore(1 if config.provider == "local" else 1 << 20)
+        # At temperature 0 it would only compute the same reply again.
+        self._repeats = config.provider == "local" and not config.temperature
+        self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
+        self._settings_work = False
+
+    async def call(
+        self, api: Api, asked: dict[str, Any], headers: Mapping[str, str], clock: Clock
+    ) -> Exchange:
+        if api not in self.provider.apis:
+            message = f"{self.config.provider} does not speak this API. Use Chat Completions."
+            return Exchange(api, asked, Reply.refusal(message))
+        body, denied = pin(api, asked, self.config)
+        key = digest([api, body]) if self._repeats else ""
+        if key in self._known:  # it counts as it did the first time, so that arms compare fairly
+            reply, usage = self._known[key]
+            clock.add(usage.seconds)
+            self._meter(usage)
+            return Exchange(api, asked, reply, usage, denied)
+        reply, usage = await self._persist(api, body, headers, clock)
+        if reply.status != 200:
+            with clock.paused():
+                await self._blame_settings()
+        elif key:
+            self._known[key] = reply, usage
+            if len(self._known) > REMEMBERED:
+                self._known.popitem(last=False)
+        return Exchange(api, asked, reply, usage, denied)
+
+    async def _persist(
+        self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
+    ) -> tuple[Reply, Usage]:
+        attempt = 0
+        while True:
+            reply, usage, failure = await self._attempt(api, body, headers, clock)
+            if failure is None:
+                return reply, usage
+            wait = reply.retry_after
+            if wait is None or not wait >= 0:
+                wait = min(30.0, 0.5 * 2**attempt) * random.uniform(0.75, 1)
+            attempt += 1
+            if attempt > self.config.retries or wait > LONGEST_WAIT or not _passing(reply):
+                advice = ADVICE.get(reply.status, "")
+                raise Outage(f"The model {self.config.name} gave {failure}. {advice}".strip())
+            with clock.paused():
+                await asyncio.sleep(wait)
+
+    async def _attempt(
+        self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
+    ) -> tuple[Reply, Usage, str | None]:
+        async with AsyncExitStack() as held:
+            with clock.paused():
+                for budget in self._budgets:
+                    await held.enter_async_context(budget.reserve(self._worst_case(body)))
+                await held.enter_async_context(self._line)
+                await self.provider.start()
+            # Only an attempt that works goes on the clock, and that is known only at its end.
+            with clock.paused() as pause:
+                start = time.monotonic()
+                reply = await self.provider.send(api, body, headers)
+                reply = replace(reply, text=self._secrets.hide(reply.text))
+                failure = _failure(api, reply)
+                if failure is None:
+                    pause.charge()
+            usage = self._account(api, body, reply, failure, time.monotonic() - start)
+        return reply, usage, failure
+
+    def _account(
+        self, api: Api, body: dict[str, Any], reply: Reply, failure: str | None, seconds: float
+    ) -> Usage:
+        worked = reply.status == 200 and failure is None
+        self._settings_work |= worked
+        usage = read_usage(api, reply.events)
+        if usage is None and not worked:
+            return Usage()
+        if usage is None:  # unreported is not free: about four characters make a token
+            usage = Usage(1, len(json.dumps(body)) // 4, output_tokens=len(reply.text) // 4)
+        if usage.dollars is None and self._pricing:
+            usage = replace(usage, dollars=self._pricing(usage))
+        usage = replace(usage, seconds=round(seconds, 4))
+        for budget in self._budgets:
+            budget.saw(usage.dollars or 0.0)
+        self._meter(usage)
+        return usage
+
+    def _worst_case(self, body: dict[str, Any]) -> float:
+        if not self._pricing:
+            return 0.0
+        prompt = len(json.dumps(body)) // 2
+        output = next(body[name] for name in LENGTHS if name in body)
+        return self._pricing(Usage(1, prompt, output_tokens=output))
+
+    async def _blame_settings(self) -> None:
+        """If the plainest request is refused too, the fault is not the strategy's."""
+        if self._settings_work:
+            return
+        hello = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
+        reply, _ = await self._persist("chat", pin("chat", hello, self.config)[0], {}, Clock())
+        if reply.status != 200:
+            raise Outage(
+                f"The model {self.config.name} refuses every request: "
+                f"{one_line(reply.error() or reply.text, 300)}. Check its settings."
+            )
+
+
+def _failure(api: Api, reply: Reply) -> str | None:
+    if reply.status == 200:
+        defect = reply.defect(api)
+        return one_line(defect, 300) if defect else None
+    message = one_line(reply.error() or reply.text, 300).rstrip(".")
+    # Anthropic reports an empty account as a 400.
+    unpaid = "credit balance" in message or "usage limits" in message
+    if reply.status in CALLERS_FAULT and not unpaid:
+        return None
+    return f"{'no answer' if reply.status == UNREACHABLE else f'HTTP {reply.status}'}: {message}"
+
+
+def _passing(reply: Reply) -> bool:
+    """Whether the failure may go away by itself."""
+    if reply.should_retry is not None:
+        return reply.should_retry
+    if reply.status == 402:
+        return reply.retry_after is not None
+    if "insufficient_quota" in reply.text:
+        return False
+    return reply.status in (200, 408, 409, 429) or reply.status >= 500

@@ -1,0 +1,137 @@
+"""Hold a request to the configured model, sampling, effort and length."""
+
+from typing import Any, get_args
+
+from supervisor.config.schema import Effort, ModelConfig
+from supervisor.gateway.usage import Api
+
+EFFORTS = get_args(Effort)
+COMMON = {"stream", "tools", "tool_choice"}
+# Allowed by name, because every provider has fields of its own that buy more than was set.
+ALLOWED: dict[Api, set[str]] = {
+    "chat": COMMON
+    | {"messages", "stop", "seed", "response_format", "parallel_tool_calls", "prompt_cache_key"}
+    | {"logprobs", "top_logprobs", "grammar", "stream_options", "functions", "function_call"},
+    "responses": COMMON
+    | {"input", "instructions", "text", "include", "parallel_tool_calls", "prompt_cache_key"}
+    | {"previous_response_id", "store", "truncation"},
+    "messages": COMMON | {"messages", "system", "stop_sequences", "cache_control"},
+}
+LENGTHS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+PINNED = {"model", "temperature", "top_p", "reasoning_effort", "reasoning", "thinking", *LENGTHS}
+HARMLESS = {"metadata", "user", "client_metadata", "output_config"}
+# Tools that the provider would run itself are a way out to the network.
+CLIENT_TOOLS = ("function", "custom", "namespace", "bash", "text_editor", "local_shell", "apply_")
+LEAST_THINKING = 1024
+
+
+def pin(api: Api, asked: dict[str, Any], model: ModelConfig) -> tuple[dict[str, Any], list[str]]:
+    """The request to send, and a note of each thing that was asked for and not given."""
+    body = {name: value for name, value in asked.items() if name in ALLOWED[api]}
+    denied = [
+        _note(name, value, "left out")
+        for name, value in asked.items()
+        if name not in ALLOWED[api] | PINNED | HARMLESS and value is not None
+    ]
+    temperature = model.temperature
+    if temperature is None and model.provider == "local":
+        temperature = 0.0
+    for name, value in {
+        "model": model.name,
+        "temperature": temperature,
+        "top_p": model.top_p,
+    }.items():
+        if value is not None:
+            body[name] = value
+        if asked.get(name) not in (None, value):
+            denied.append(_note(name, asked[name], "left out" if value is None else f"{value}"))
+    length = _length(asked, model, denied)
+    body[_length_key(api, model)] = length
+    _effort(api, asked, model, body, denied)
+    if api == "messages":
+        _thinking(asked.get("thinking"), model, length, body, denied)
+    _tools(body, denied)
+    if api == "chat" and body.get("stream"):
+        body["stream_options"] = {"include_usage": True}
+    if model.upstream:
+        body["provider"] = {"only": [model.upstream], "allow_fallbacks": False}
+    return body, denied
+
+
+def _note(name: str, value: Any, held: str) -> str:
+    return f"{name:.60}: asked for {value!r:.60}; {held}"
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _length(asked: dict[str, Any], model: ModelConfig, denied: list[str]) -> int:
+    for name in LENGTHS:
+        if isinstance(wanted := asked.get(name), int) and 0 < wanted <= model.max_tokens:
+            return wanted
+        if wanted is not None:
+            denied.append(_note(name, wanted, str(model.max_tokens)))
+    return model.max_tokens
+
+
+def _length_key(api: Api, model: ModelConfig) -> str:
+    if api == "responses":
+        return "max_output_tokens"
+    # OpenAI's reasoning models refuse the older name; some compatible servers ignore the newer.
+    host = model.base_url or "https://api.openai.com"
+    official = model.provider == "openai" and (".openai.com" in host or ".azure.com" in host)
+    return "max_completion_tokens" if api == "chat" and official else "max_tokens"
+
+
+def _effort(
+    api: Api, asked: dict[str, Any], model: ModelConfig, body: dict[str, Any], denied: list[str]
+) -> None:
+    reasoning, output = _table(asked.get("reasoning")), _table(asked.get("output_config"))
+    wanted = asked.get("reasoning_effort") or reasoning.get("effort") or output.get("effort")
+    effort = model.reasoning_effort
+    if wanted in EFFORTS[: EFFORTS.index(effort or "none") + 1]:
+        effort = wanted
+    elif wanted:
+        denied.append(_note("reasoning effort", wanted, effort or "left out"))
+    if api == "messages":
+        kept = {"format": output["format"]} if "format" in output else {}
+        if level := anthropic_effort(effort):
+            kept["effort"] = level
+        if kept:
+            body["output_config"] = kept
+    elif effort and api == "chat":
+        body["reasoning_effort"] = effort
+    elif effort:
+        summary = {"summary": reasoning["summary"]} if "summary" in reasoning else {}
+        body["reasoning"] = {"effort": effort, **summary}
+
+
+def anthropic_effort(effort: str | None) -> str | None:
+    return {"none": None, "minimal": "low"}.get(effort or "none", effort)
+
+
+def _thinking(
+    asked: Any, model: ModelConfig, length: int, body: dict[str, Any], denied: list[str]
+) -> None:
+    thinking = dict(_table(asked))
+    if isinstance(budget := thinking.get("budget_tokens"), int):
+        thinking["budget_tokens"] = budget = min(budget, length - 1)
+    fits = not isinstance(budget, int) or budget >= LEAST_THINKING
+    if thinking.get("type") == "disabled" or (
+        thinking and fits and anthropic_effort(model.reasoning_effort)
+    ):
+        body["thinking"] = thinking
+    elif thinking:
+        denied.append(_note("thinking", asked, "left out"))
+
+
+def _tools(body: dict[str, Any], denied: list[str]) -> None:
+    if not isinstance(tools := body.get("tools"), list):
+        return
+    kinds = [str(_table(tool).get("type") or "custom") for tool in tools]
+    denied += [_note("tool", k, "left out") for k in kinds if not k.startswith(CLIENT_TOOLS)]
+    body["tools"] = [t for t, k in zip(tools, kinds, strict=True) if k.startswith(CLIENT_TOOLS)]
+    if not body["tools"]:
+        for name in ("tools", "tool_choice", "parallel_tool_calls"):
+            body.pop(name, None)

@@ -1,0 +1,145 @@
+"""One attempt at one call, through the provider's own SDK. Retries are the caller's."""
+
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any, Protocol
+
+from supervisor.config.schema import ModelConfig
+from supervisor.errors import BadInput
+from supervisor.gateway import translate
+from supervisor.gateway.reply import STREAM, Reply
+from supervisor.gateway.usage import Api
+
+URLS = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+PATHS: dict[Api, str] = {
+    "chat": "/chat/completions",
+    "responses": "/responses",
+    "messages": "/messages",
+}
+UNREACHABLE = 599
+
+
+class Provider(Protocol):
+    apis: tuple[Api, ...]
+
+    async def start(self) -> None:
+        """Get ready for a call, off the caller's clock."""
+
+    async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply: ...
+
+    async def close(self) -> None: ...
+
+
+def read_key(model: ModelConfig, table: str) -> str:
+    if model.base_url and not model.api_key_env:
+        return "none"  # never send the provider's usual key to a host it was not meant for
+    name = model.api_key_env or f"{model.provider.upper()}_API_KEY"
+    if not name.isidentifier() or len(name) > 64:
+        raise BadInput(
+            f"supervisor.toml: {table}.api_key_env must be a variable's name, not the key itself."
+        )
+    key = os.environ.get(name, "").strip()
+    if not key or not key.isascii() or not key.isprintable():
+        raise BadInput(
+            f"supervisor.toml: [{table}] needs a key in the variable {name}, which is not set to "
+            f"one. Export it, or name another with {table}.api_key_env."
+        )
+    return key
+
+
+class OpenAIProvider(Provider):
+    def __init__(self, base_url: str, key: str, timeout: float, apis: tuple[Api, ...]) -> None:
+        import openai
+
+        self.apis, self._sdk = apis, openai
+        self._client = openai.AsyncOpenAI(
+            base_url=base_url, api_key=key, timeout=timeout, max_retries=0
+        )
+
+    async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply:
+        return await _post(self._sdk, self._client, PATHS[api], body, headers)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+class AnthropicProvider(Provider):
+    apis: tuple[Api, ...] = ("chat", "messages")
+
+    def __init__(self, base_url: str, key: str, timeout: float) -> None:
+        import anthropic
+
+        self._sdk = anthropic
+        self._client = anthropic.AsyncAnthropic(
+            base_url=base_url.rstrip("/").removesuffix("/v1"),
+            api_key=key,
+            timeout=timeout,
+            max_retries=0,
+        )
+
+    async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply:
+        if api == "messages":
+            return await _post(self._sdk, self._client, "/v1/messages", body, headers)
+        try:
+            request = translate.to_messages(body)
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            return Reply.refusal(f"Not a valid Chat Completions request: {error!r}")
+        reply = await self.send("messages", request, headers)
+        if reply.status != 200 or reply.defect("messages"):
+            return reply
+        return translate.to_chat(reply.events[0], stream=bool(body.get("stream")))
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def hosted_provider(model: ModelConfig, table: str) -> Provider:
+    url, key = model.base_url or URLS[model.provider], read_key(model, table)
+    if model.provider == "anthropic":
+        return AnthropicProvider(url, key, model.request_timeout_seconds)
+    apis: tuple[Api, ...] = ("chat", "responses")
+    if model.provider == "openrouter":
+        apis += ("messages",)
+    return OpenAIProvider(url, key, model.request_timeout_seconds, apis)
+
+
+async def _post(
+    sdk: Any, client: Any, path: str, body: dict[str, Any], headers: Mapping[str, str]
+) -> Reply:
+    """Reads a stream to its end, so that one which breaks off can be retried unseen."""
+    import httpx2
+
+    options = {"headers": dict(headers)}
+    try:
+        response = await client.post(path, body=body, cast_to=httpx2.Response, options=options)
+    except sdk.APIStatusError as error:
+        response = error.response
+    except sdk.APIConnectionError as error:
+        return Reply.refusal(f"{error} ({error.__cause__!r})", UNREACHABLE)
+    except (ValueError, UnicodeError) as error:  # NaN or a lone surrogate in the request
+        return Reply.refusal(f"The request cannot be sent as JSON: {error}")
+    streamed = response.headers.get("content-type", "").startswith(STREAM)
+    return Reply(
+        response.status_code,
+        response.text,
+        STREAM if streamed else "application/json",
+        _retry_after(response.headers),
+        {"true": True, "false": False}.get(response.headers.get("x-should-retry")),
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after-ms"]) / 1000
+    with suppress(KeyError, ValueError):
+        return float(headers["retry-after"])
+    with suppress(KeyError, ValueError):
+        return parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time()
+    return None

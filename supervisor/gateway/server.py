@@ -1,0 +1,169 @@
+"""The HTTP side of the gateway, and the session that each trial gets on it."""
+
+import asyncio
+import json
+import secrets
+import socket
+from collections.abc import AsyncIterator, Awaitable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from supervisor.errors import Outage, SupervisorError
+from supervisor.gateway.model import Exchange, Model
+from supervisor.gateway.reply import Reply
+from supervisor.gateway.usage import Api, Usage
+from supervisor.sandboxes.base import Clock
+
+T = TypeVar("T")
+MAX_REQUEST = 32 << 20
+MAX_RECORDED = 256 << 20  # of one session's requests
+ROUTES: dict[str, Api] = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/messages": "messages",
+}
+
+
+class Session:
+    """One token's worth of access. It records every exchange, and ends with its job."""
+
+    def __init__(self, gateway: "Gateway", model: Model | None) -> None:
+        self._gateway, self.model = gateway, model
+        self.token = f"sv-{secrets.token_hex(16)}"
+        self.port = gateway.port
+        self.clock = Clock()
+        self.exchanges: list[Exchange] = []
+        self.calls: set[asyncio.Task[Exchange]] = set()
+        self._asked = self._bytes = 0
+        self._halt: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def usage(self) -> Usage:
+        return sum((exchange.usage for exchange in self.exchanges), Usage())
+
+    def variables(self) -> dict[str, str]:
+        return {
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "OPENAI_API_KEY": self.token,
+            "ANTHROPIC_BASE_URL": self.url,
+            "ANTHROPIC_API_KEY": self.token,
+            "SUPERVISOR_MODEL": self.model.config.name if self.model else "",
+        }
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        server = await self._gateway.serve(listener)
+        try:
+            yield
+        finally:
+            server.close()
+
+    async def guard(self, work: Awaitable[T]) -> T:
+        """Await `work`, unless an outage or a limit comes first: then it must not be judged."""
+        task = asyncio.ensure_future(work)
+        try:
+            either: list[asyncio.Future[Any]] = [task, self._halt]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if self.calls and not self._halt.done():  # a call that was left behind is still billed
+                await asyncio.wait(self.calls)
+            if self._halt.done():
+                raise self._halt.result()
+            return task.result()
+        finally:
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+    async def answer(
+        self, api: Api, body: dict[str, Any], size: int, headers: Mapping[str, str]
+    ) -> Reply:
+        if self.model is None:
+            return Reply.refusal("No model is configured: supervisor.toml lacks the model's table.")
+        self._asked, self._bytes = self._asked + 1, self._bytes + size
+        if self._asked > self.model.config.max_calls or self._bytes > MAX_RECORDED:
+            return Reply.refusal(f"Over max_calls ({self.model.config.max_calls}) or 256 MiB.")
+        call = asyncio.create_task(self._call(self.model, api, body, headers))
+        self.calls.add(call)
+        call.add_done_callback(self.calls.discard)
+        return (await asyncio.shield(call)).reply
+
+    async def _call(
+        self, model: Model, api: Api, body: dict[str, Any], headers: Mapping[str, str]
+    ) -> Exchange:
+        try:
+            exchange = await model.call(api, body, headers, self.clock)
+        except Exception as error:  # a fault of ours is no more a score than an outage is
+            known = isinstance(error, SupervisorError)
+            if not self._halt.done():
+                self._halt.set_result(error if known else Outage(f"The gateway failed: {error!r}."))
+            return Exchange(api, body, Reply.refusal("The run is stopping.", 403))
+        self.exchanges.append(exchange)
+        return exchange
+
+
+class Gateway:
+    def __init__(self) -> None:
+        self._sessions: dict[str, Session] = {}
+        self._http = web.Server(self._handle, access_log=None)
+        self.port = 0
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["Gateway"]:
+        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.port = listener.getsockname()[1]
+        server = await self.serve(listener)
+        try:
+            yield self
+        finally:
+            server.close()
+            self._http.pre_shutdown()
+            await self._http.shutdown(0.1)
+
+    async def serve(self, listener: socket.socket) -> asyncio.Server:
+        return await asyncio.get_running_loop().create_server(self._http, sock=listener)
+
+    @asynccontextmanager
+    async def session(self, model: Model | None) -> AsyncIterator[Session]:
+        session = Session(self, model)
+        self._sessions[session.token] = session
+        try:
+            yield session
+        finally:
+            del self._sessions[session.token]
+            for call in session.calls:
+                call.cancel()
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        reply = await self._reply(request.clone(client_max_size=MAX_REQUEST))
+        body = reply.text.encode(errors="replace")
+        return web.Response(status=reply.status, body=body, content_type=reply.content_type)
+
+    async def _reply(self, request: web.BaseRequest) -> Reply:
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        key = request.headers.get("x-api-key", "")
+        session = self._sessions.get(bearer) or self._sessions.get(key)
+        if session is None:
+            return Reply.refusal("Send OPENAI_API_KEY or ANTHROPIC_API_KEY as the key.", 401)
+        path = request.path.removeprefix("/v1").rstrip("/")
+        if path == "/models":
+            models = [{"id": session.model.config.name, "object": "model"}] if session.model else []
+            return Reply(200, json.dumps({"object": "list", "data": models}))
+        if path not in ROUTES or request.method != "POST":
+            return Reply.refusal(f"The gateway serves POST /v1{', /v1'.join(ROUTES)}.", 404)
+        try:
+            data = await request.read()
+            body = json.loads(data)
+        except web.HTTPRequestEntityTooLarge:
+            return Reply.refusal(f"The request is over {MAX_REQUEST >> 20} MiB.", 413)
+        except (ValueError, RecursionError, ConnectionError):
+            body = None
+        if not isinstance(body, dict):
+            return Reply.refusal("The request must be a JSON object.")
+        beta = request.headers.get("anthropic-beta", "")
+        headers = {"anthropic-beta": beta} if beta and beta.isascii() else {}
+        return await session.answer(ROUTES[path], body, len(data), headers)

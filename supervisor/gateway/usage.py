@@ -1,0 +1,67 @@
+"""What model calls used, in one shape for every provider."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Api = Literal["chat", "responses", "messages"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0  # those read from or written to a cache included
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0.0
+    dollars: float | None = None  # None when no price is known, which is not the same as free
+
+    def __add__(self, other: "Usage") -> "Usage":
+        priced = self.dollars is not None or other.dollars is not None
+        return Usage(
+            self.calls + other.calls,
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.output_tokens + other.output_tokens,
+            self.seconds + other.seconds,
+            (self.dollars or 0.0) + (other.dollars or 0.0) if priced else None,
+        )
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __str__(self) -> str:
+        if self.dollars is not None:
+            return f"${self.dollars:,.{2 if self.dollars >= 1 else 4}f}, {self.tokens:,} tokens"
+        return f"{self.tokens:,} tokens, {self.seconds:,.0f} model seconds"
+
+
+def read_usage(api: Api, events: list[dict[str, Any]]) -> Usage | None:
+    """From a reply, or from the events of a stream, where later figures replace earlier ones."""
+    raw: dict[str, Any] = {}
+    for event in events:
+        for holder in (event.get("message"), event.get("response"), event):
+            if isinstance(holder, dict) and isinstance(holder.get("usage"), dict):
+                raw |= {name: value for name, value in holder["usage"].items() if value is not None}
+    if not raw:
+        return None
+    if api == "messages":  # Anthropic counts cached input apart; OpenAI includes it
+        read = _count(raw, "cache_read_input_tokens")
+        written = _count(raw, "cache_creation_input_tokens")
+        prompt, output = _count(raw, "input_tokens") + read + written, _count(raw, "output_tokens")
+    else:
+        before, after = ("prompt", "completion") if api == "chat" else ("input", "output")
+        details = raw.get(f"{before}_tokens_details")
+        read = _count(details, "cached_tokens") or _count(raw, "prompt_cache_hit_tokens")
+        written = _count(details, "cache_write_tokens")
+        prompt, output = _count(raw, f"{before}_tokens"), _count(raw, f"{after}_tokens")
+    cost = raw.get("cost")
+    dollars = float(cost) if isinstance(cost, int | float) and cost >= 0 else None
+    return Usage(1, max(prompt, read + written), read, written, output, dollars=dollars)
+
+
+def _count(holder: object, name: str) -> int:
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return value if isinstance(value, int) and value > 0 else 0

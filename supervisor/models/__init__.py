@@ -1,0 +1,1 @@
+"""The embedded model: download, convert and serve it."""

@@ -1,0 +1,107 @@
+"""Convert a Llama-shaped safetensors checkpoint to an 8-bit GGUF file, without torch."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import gguf
+import numpy as np
+import safetensors
+from numpy.typing import NDArray
+
+from supervisor.errors import BadInput
+
+Tensor = NDArray[np.float32]
+Q8 = gguf.GGMLQuantizationType.Q8_0
+
+
+def check_supported(name: str, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
+    """llama.cpp needs each family's text splitter by name, and a wrong one degrades silently."""
+    splitters = (tokenizer.get("pre_tokenizer") or {}).get("pretokenizers", [])
+    smollm = [splitter["type"] for splitter in splitters] == ["Digits", "ByteLevel"]
+    if config.get("model_type") != "llama" or config.get("rope_scaling") or not smollm:
+        raise BadInput(
+            f"model.name: {name} has no GGUF file, and only the SmolLM2 family is converted. "
+            'Name a GGUF file instead: a path, or "owner/repository/file.gguf" on the hub.'
+        )
+
+
+def convert(folder: Path, target: Path) -> None:
+    config = read_json(folder / "config.json")
+    writer = gguf.GGUFWriter(target, "llama")
+    _add_shape(writer, config)
+    _add_tokenizer(writer, folder, config)
+    for name, tensor in _tensors(folder, config):
+        if tensor.ndim == 1:
+            writer.add_tensor(name, tensor)
+        else:
+            writer.add_tensor(name, gguf.quants.quantize(tensor, Q8), raw_dtype=Q8)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_text(encoding="utf-8")))
+
+
+def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+    writer.add_vocab_size(config["vocab_size"])
+
+
+def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]) -> None:
+    tokenizer = read_json(folder / "tokenizer.json")
+    ids: dict[str, int] = tokenizer["model"]["vocab"]
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    tokens = sorted(ids, key=ids.__getitem__)
+    kinds = [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    merges = [m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]]
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(kinds)
+    writer.add_token_merges(merges)
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(read_json(folder / "tokenizer_config.json")["chat_template"])
+
+
+def _tensors(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Tensor]]:
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for file in sorted(folder.glob("*.safetensors")):
+        stored = dict(safetensors.deserialize(file.read_bytes()))
+        for name in sorted(stored):
+            tensor = _to_float(stored.pop(name))
+            if name.endswith("q_proj.weight"):
+                tensor = _interleave(tensor, config["num_attention_heads"])
+            elif name.endswith("k_proj.weight"):
+                tensor = _interleave(tensor, config["num_key_value_heads"])
+            yield str(names.get_name(name, try_suffixes=(".weight",))), tensor
+
+
+def _to_float(stored: dict[str, Any]) -> Tensor:
+    if stored["dtype"] == "BF16":  # NumPy lacks it; it is the top half of a float32
+        flat = (np.frombuffer(stored["data"], np.uint16).astype(np.uint32) << 16).view(np.float32)
+    else:
+        dtype = {"F16": "<f2", "F32": "<f4"}[stored["dtype"]]
+        flat = np.frombuffer(stored["data"], dtype).astype(np.float32)
+    return flat.reshape(stored["shape"])
+
+
+def _interleave(weight: Tensor, heads: int) -> Tensor:
+    """Checkpoints rotate a head's two halves against each other; llama.cpp rotates neighbours."""
+    halves = weight.reshape(heads, 2, -1, weight.shape[1])
+    return halves.swapaxes(1, 2).reshape(weight.shape)

@@ -1,0 +1,68 @@
+"""Turn a model's name into a GGUF file on this machine."""
+
+import os
+from pathlib import Path
+
+from supervisor.errors import BadInput, Outage
+from supervisor.text import one_line
+
+SMALL_FILES = ["config.json", "tokenizer.json", "tokenizer_config.json"]
+
+
+def cache_folder() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    return Path(base, "strategy-supervisor", "models")
+
+
+def local_file(name: str, base: Path) -> Path | None:
+    """The user's own file, if `name` is a path and not a name on the hub."""
+    path = base / Path(name).expanduser()
+    on_hub = name.count("/") >= 2 and not name.startswith(("/", ".", "~")) and not path.exists()
+    if not name.lower().endswith(".gguf") or on_hub:
+        return None
+    if not path.is_file():
+        raise BadInput(f"supervisor.toml: the model file {path} does not exist. Fix the path.")
+    with path.open("rb") as file:
+        if file.read(4) != b"GGUF":
+            raise BadInput(f"supervisor.toml: {path} is not a GGUF file. Download it again.")
+    return path
+
+
+def model_file(name: str, base: Path) -> Path:
+    """Downloads on first use, with the hub's progress bar; after that it needs no network."""
+    if path := local_file(name, base):
+        return path
+    converted = cache_folder() / f"{name.replace('/', '--')}.q8_0.gguf"
+    if converted.is_file():
+        return converted
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        if name.lower().endswith(".gguf"):
+            owner, repository, file = name.split("/", 2)
+            return Path(hf_hub_download(f"{owner}/{repository}", file))
+        _download_and_convert(name, converted)
+    except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, ValueError) as error:
+        raise BadInput(
+            f"supervisor.toml: the hub has no usable model {name} ({one_line(str(error), 120)}). "
+            'Name a SmolLM2 model, "owner/repository/file.gguf", or the path of a GGUF file.'
+        ) from None
+    except (OSError, errors.HfHubHTTPError) as error:
+        raise Outage(f"Could not download {name}: {one_line(str(error))}.") from None
+    return converted
+
+
+def _download_and_convert(name: str, target: Path) -> None:
+    from filelock import FileLock
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    from supervisor.models.convert import check_supported, convert, read_json
+
+    config, tokenizer, _ = (Path(hf_hub_download(name, file)) for file in SMALL_FILES)
+    check_supported(name, read_json(config), read_json(tokenizer))
+    folder = snapshot_download(name, allow_patterns=[*SMALL_FILES, "model*.safetensors"])
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(target.with_suffix(".lock")):
+        if not target.exists():
+            convert(Path(folder), target.with_suffix(".partial"))
+            target.with_suffix(".partial").replace(target)

@@ -1,0 +1,34 @@
+"""llama.cpp's server in a process of its own, so that its crash is only an outage.
+
+It reads its settings from standard input, prints its address, and lives until that input closes.
+"""
+
+import json
+import os
+import sys
+
+
+def main() -> None:
+    import xllamacpp
+
+    settings = json.loads(sys.stdin.readline())
+    params = xllamacpp.CommonParams()
+    params.model.path = settings["path"]
+    params.api_keys = [settings["key"]]
+    params.n_ctx = settings["context"]
+    params.n_parallel = 1  # batching would make a reply depend on its neighbours
+    params.cache_ram_mib = 512
+    params.verbosity = 1
+    params.ui = False
+    if hasattr(os, "sched_getaffinity"):  # llama.cpp would count cores that we may not use
+        allowed = len(os.sched_getaffinity(0))
+        threads = min(allowed, max(2, (os.cpu_count() or 2) // 2), 16)
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    server = xllamacpp.Server(params)
+    print(server.listening_address, flush=True)
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

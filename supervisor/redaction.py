@@ -1,0 +1,29 @@
+"""Keep the keys in the user's environment out of everything that is recorded."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+
+SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+SHORTEST = 8  # a shorter value would also match ordinary words
+
+
+class Secrets:
+    def __init__(self, also: Iterable[str | None] = ()) -> None:
+        named = set(also)
+        self.values = {
+            name: value.strip()
+            for name, value in os.environ.items()
+            if (name in named or SECRET_NAME.search(name)) and len(value.strip()) >= SHORTEST
+        }
+
+    def hide(self, text: str) -> str:
+        for name, value in self.values.items():
+            for form in {value, json.dumps(value)[1:-1]}:
+                text = text.replace(form, f"[{name} hidden]")
+        return text
+
+    def find(self, text: str) -> str | None:
+        """The name of a variable whose value is in `text`."""
+        return next((name for name, value in self.values.items() if value in text), None)

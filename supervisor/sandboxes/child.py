@@ -1,0 +1,103 @@
+"""One child process: feed it, keep a capped share of its output, and end it on time."""
+
+import asyncio
+import os
+import signal
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import cast
+
+from supervisor.sandboxes.base import Finished, Job
+
+DRAIN_SECONDS = 1.0
+POLL_SECONDS = 0.05  # a paused clock can jump when the wait turns out to count
+
+
+class Capture:
+    """The start and the end of a stream, in flat memory."""
+
+    def __init__(self, limit: int) -> None:
+        self._half = limit // 2
+        self._head, self._tail, self._total = bytearray(), bytearray(), 0
+
+    def add(self, data: bytes) -> None:
+        self._total += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[: -self._half]
+
+    def text(self) -> str:
+        cut = self._total - len(self._head) - len(self._tail)
+        mark = f"\n[{cut:,} bytes cut]\n".encode() if cut else b""
+        return (self._head + mark + self._tail).decode(errors="replace").replace("\0", "\ufffd")
+
+
+class Child(asyncio.SubprocessProtocol):
+    """Tells exit apart from end of output, since a grandchild may hold the pipes open."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._streams = {1: Capture(job.max_output), 2: Capture(job.max_output // 4)}
+        self.exited, self._closed = asyncio.Event(), asyncio.Event()
+        self._seconds = 0.0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.SubprocessTransport, transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._streams[fd].add(data)
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._closed.set()
+
+    async def wait(self) -> None:
+        """Until it exits or its time is up."""
+        clock, limit = self._job.clock, self._job.timeout
+        while not self.exited.is_set() and clock.elapsed() < limit:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(POLL_SECONDS):
+                    await self.exited.wait()
+        self._seconds = clock.elapsed()
+
+    async def end(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.transport.get_pid(), signal.SIGKILL)
+        try:
+            await self.exited.wait()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(DRAIN_SECONDS):
+                    await self._closed.wait()
+        finally:
+            self.transport.close()
+
+    def finished(self) -> Finished:
+        code = self.transport.get_returncode() or 0
+        stdout, stderr = (stream.text() for stream in self._streams.values())
+        return Finished(code, stdout, stderr, self._seconds, self._seconds >= self._job.timeout)
+
+
+@asynccontextmanager
+async def spawn(
+    job: Job,
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    folder: Path | None = None,
+    fds: Sequence[int] = (),
+) -> AsyncIterator[Child]:
+    """The child has a session of its own, so Ctrl-C reaches only us and never becomes a score."""
+    transport, child = await asyncio.get_running_loop().subprocess_exec(
+        lambda: Child(job), *argv, env=env, cwd=folder, pass_fds=fds, start_new_session=True
+    )
+    try:
+        job.clock.restart()
+        stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
+        stdin.write(job.stdin.encode(errors="replace"))
+        stdin.close()
+        yield child
+    finally:
+        await child.end()

@@ -1,0 +1,68 @@
+"""Pick the sandbox that the settings and this machine allow."""
+
+import shutil
+from collections.abc import Sequence
+
+from supervisor.config.starter import starter_folder
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.sandboxes import bubblewrap
+from supervisor.sandboxes.base import Mount, Sandbox
+from supervisor.sandboxes.plain import NoSandbox
+from supervisor.sandboxes.toolchain import discover
+
+
+def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
+    """The sandbox, and a warning if it isolates nothing."""
+    config = workspace.config
+    improver = config.improver
+    problem = bubblewrap.problem() if config.sandbox != "none" else 'sandbox = "none"'
+    if config.sandbox == "docker":
+        raise BadInput('supervisor.toml: this version has no Docker sandbox. Set sandbox = "auto".')
+    may_go_without = config.sandbox == "auto" and improver.kind == "search"
+    if problem and config.sandbox != "none" and not may_go_without:
+        raise BadInput(
+            f"No sandbox: {problem}. Code that a model wrote could read the answers and your "
+            'files. Fix that, or accept it with sandbox = "none" in supervisor.toml.'
+        )
+    commands = [config.harness.command, improver.command, config.strategy.check]
+    programs = [command[0] for command in commands if command]
+    programs += {"claude-code": ["claude", "node"], "codex": ["codex", "node"]}.get(
+        improver.kind, []
+    )
+    hidden = [*workspace.private(), workspace.strategy, starter_folder() / "tasks"]
+    # The user's own history may hold the task files too.
+    hidden += [folder / ".git" for path in list(hidden) for folder in path.parents]
+    hidden = [path for path in dict.fromkeys(hidden) if path.exists() or path.name != ".git"]
+    toolchain = discover(programs, [workspace.root, *hidden], workspace.root)
+    if problem is None:
+        return bubblewrap.Bubblewrap(toolchain), None
+    why = " `search` writes no code, so the run goes on." if may_go_without else ""
+    return NoSandbox(toolchain), f"Running without a sandbox: {problem}.{why}"
+
+
+def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[Mount]:
+    """Extra read-only paths, each at its own place."""
+    paths = [workspace.path(name) for name in written]
+    for path in paths:
+        if not path.exists():
+            raise BadInput(f"supervisor.toml: {key} names {path}, which does not exist. Fix it.")
+        if workspace.root.is_relative_to(path) or path in workspace.private():
+            raise BadInput(
+                f"supervisor.toml: {key} names {path}, which holds the tasks or the record. "
+                "Name a narrower folder."
+            )
+    return [Mount(path, str(path)) for path in paths]
+
+
+def require_program(key: str, command: Sequence[str], workspace: Workspace) -> None:
+    program = command[0]
+    folder = workspace.root if key == "tasks.grader" else workspace.strategy
+    if shutil.which(str(folder / program) if "/" in program else program):
+        return
+    fix = "Install it or fix the name"
+    if " " in program:
+        fix = 'Write each word apart, as in ["python3", "agent.py"]'
+    elif "/" in program:
+        fix = f"It is looked for from {folder}; check the path and make it executable"
+    raise BadInput(f"supervisor.toml: {key} runs {program!r}, which was not found. {fix}.")

@@ -1,0 +1,58 @@
+"""No isolation: a plain process, for trusted programs and for `sandbox = "none"`."""
+
+import dataclasses
+import os
+import shutil
+import signal
+import tempfile
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor.sandboxes.base import Finished, Job, Mount
+from supervisor.sandboxes.child import spawn
+from supervisor.sandboxes.toolchain import Toolchain
+
+MARK = "SUPERVISOR_JOB"
+
+
+async def run_on_host(job: Job) -> Finished:
+    mark = uuid.uuid4().hex
+    try:
+        async with spawn(job, job.command, {**job.env, MARK: mark}, job.folder) as child:
+            try:
+                await child.wait()
+            finally:
+                _kill_marked(mark)
+    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
+        return Finished(127, "", f"{job.command[0]}: {error.strerror}", 0.0, False)
+    return child.finished()
+
+
+def _kill_marked(mark: str) -> None:
+    """Descendants that left the process group still carry the job's variable."""
+    wanted = f"{MARK}={mark}".encode()
+    for environ in Path("/proc").glob("[0-9]*/environ"):
+        with suppress(OSError):
+            if wanted in environ.read_bytes():
+                os.kill(int(environ.parent.name), signal.SIGKILL)
+
+
+class NoSandbox:
+    """Still gives each job a clean environment and a throwaway copy of a read-only folder."""
+
+    name = "none"
+
+    def __init__(self, toolchain: Toolchain) -> None:
+        self._toolchain = toolchain
+
+    def inside(self, mount: Mount) -> str:
+        return str(mount.source)
+
+    async def run(self, job: Job) -> Finished:
+        with tempfile.TemporaryDirectory(prefix="supervisor-", ignore_cleanup_errors=True) as tmp:
+            folder = job.folder
+            if not job.writable:
+                folder = shutil.copytree(job.folder, Path(tmp, "strategy"), symlinks=True)
+            env = self._toolchain.environment(job, str(job.home or tmp), tmp)
+            return await run_on_host(dataclasses.replace(job, folder=folder, env=env))

@@ -1,0 +1,1 @@
+"""Tasks: reading, splitting and grading them."""

@@ -1,0 +1,44 @@
+"""Split one file of tasks by seed, and choose the gate scope that suits it."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+
+from supervisor.tasks.task import Task
+
+SAMPLE_FROM = 100  # validation rows; with fewer, drawing each row once can prove little
+
+
+def split_tasks(tasks: Sequence[Task], sizes: Sequence[int], seed: int) -> list[list[Task]]:
+    """One list of about each size, then the rest. Duplicates always land together."""
+    families: dict[str, list[Task]] = {}
+    for task in tasks:
+        families.setdefault(task.key, []).append(task)
+    waiting = [families[key] for key in sorted(families)]  # so that the file's order is moot
+    random.Random(f"split {seed}").shuffle(waiting)
+    parts: list[list[Task]] = []
+    for size in sizes:
+        parts.append([])
+        while waiting and len(parts[-1]) < size:
+            parts[-1] += waiting.pop()
+    return [*parts, [task for family in waiting for task in family]]
+
+
+def looks_like_labels(tasks: Sequence[Task]) -> bool:
+    """True when a few short answers recur, as in classification."""
+    answers = Counter(task.expected for task in tasks)
+    short = all(answer is not None and len(answer) <= 80 for answer in answers)
+    return short and len(answers) >= 2 and 4 * len(answers) <= len(tasks)
+
+
+def choose_scope(validation: Sequence[Task]) -> tuple[str, str]:
+    """The scope, and why."""
+    if len(validation) >= SAMPLE_FROM:
+        return "sample", (
+            f"{len(validation):,} validation rows are a sample of a data set: a gain must show "
+            "on rows drawn at random, and the veto protects groups rather than single rows"
+        )
+    return "panel", (
+        f"{len(validation)} validation tasks are too few to stand for unseen ones "
+        f"({SAMPLE_FROM} would do): the gate repeats them and protects each one"
+    )

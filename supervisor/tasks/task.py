@@ -1,0 +1,138 @@
+"""A task, and the three sets of them that a workspace has."""
+
+import json
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from supervisor.config.schema import Columns, TasksConfig
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.tasks.rows import Row, column_key, missing_column, read_rows
+from supervisor.text import digest, printable
+
+Split = Literal["train", "validation", "test"]
+FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def fold(text: str) -> str:
+    """Text without the differences of case and spacing that leave it the same task."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    row: dict[str, Any]  # the whole row, under the standard column names
+    public: dict[str, Any]  # what the strategy is given
+
+    @property
+    def expected(self) -> str | None:
+        return as_text(self.row["expected"]) if "expected" in self.row else None
+
+    @property
+    def group(self) -> str | None:
+        return as_text(self.row["group"]) if "group" in self.row else None
+
+    @property
+    def must_pass(self) -> bool:
+        return bool(self.row.get("must_pass"))
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for duplicates: tasks that look the same to the strategy."""
+        shown = (value for name, value in sorted(self.public.items()) if name != "id")
+        return "\0".join(fold(as_text(value)) for value in shown)
+
+
+@dataclass(frozen=True)
+class TaskSets:
+    train: dict[str, Task]
+    validation: dict[str, Task]
+    test: dict[str, Task]
+
+    @classmethod
+    def load(cls, workspace: Workspace) -> "TaskSets":
+        config = workspace.config.tasks
+        train, validation, test = (
+            {task.id: task for task in load_tasks(workspace.path(name), config)} if name else {}
+            for name in (config.train, config.validation, config.test)
+        )
+        if not validation:
+            raise BadInput(
+                f"{workspace.path(config.validation)} has no tasks, so nothing could be judged. "
+                "Add rows to it."
+            )
+        return cls(train, validation, test)
+
+    def of(self, split: Split) -> dict[str, Task]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}[split]
+
+    def studyable(self, show_validation: bool) -> list[Task]:
+        """The training tasks whose text gives away no held-out task."""
+        held_out = [*self.test.values(), *(() if show_validation else self.validation.values())]
+        keys = {task.key for task in held_out}
+        return [task for task in self.train.values() if task.key not in keys]
+
+
+def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
+    tasks: list[Task] = []
+    places: dict[str, str] = {}
+    copies: Counter[str] = Counter()
+    rows = read_rows(path, config.columns.input)
+    _check_columns(path, rows, config)
+    for source in rows:
+        where = f"{path}, {source.place}"
+        row = _standard(source.fields, config.columns)
+        _check_row(where, row, config)
+        if "id" in row:
+            name = printable(as_text(row.pop("id")).strip())
+        else:  # from the content, so that an id outlives reordering and says nothing of the label
+            name = digest(row["input"])[:10]
+            copies[name] += 1
+            name += f"-{copies[name]}" if copies[name] > 1 else ""
+        if name in places:
+            raise BadInput(f"{where}: id {name!r} is already used on {places[name]}. Change one.")
+        places[name] = source.place
+        row = {"id": name, **row}
+        shown = {"id", "input", *map(column_key, config.public)}
+        tasks.append(Task(name, row, {k: v for k, v in row.items() if column_key(k) in shown}))
+    return tasks
+
+
+def _check_columns(path: Path, rows: list[Row], config: TasksConfig) -> None:
+    present = list(dict.fromkeys(name for row in rows for name in row.fields))
+    columns = config.columns.model_dump()
+    needed = [name for role, name in columns.items() if role != name or role == "input"]
+    needed += [columns["expected"]] if config.kind == "match" else []
+    for name in [*needed, *config.public] if rows else []:
+        if column_key(name) not in map(column_key, present):
+            raise missing_column(path, name, present)
+
+
+def _standard(fields: dict[str, Any], columns: Columns) -> dict[str, Any]:
+    roles = {**columns.model_dump(), "must_pass": "must_pass"}
+    by_key = {column_key(name): value for name, value in fields.items()}
+    row = {role: by_key.get(column_key(name)) for role, name in roles.items()}
+    row = {role: value for role, value in row.items() if value not in (None, "")}
+    taken = {*roles, *map(column_key, roles.values())}
+    return row | {name: value for name, value in fields.items() if column_key(name) not in taken}
+
+
+def _check_row(where: str, row: dict[str, Any], config: TasksConfig) -> None:
+    for role in ("input", "expected") if config.kind == "match" else ("input",):
+        if not as_text(row.get(role, "")).strip():
+            column = getattr(config.columns, role)
+            raise BadInput(f'{where}: "{column}" is missing or empty. Fill it or remove the row.')
+    if "must_pass" in row:
+        flag = FLAGS.get(fold(as_text(row["must_pass"])))
+        if flag is None:
+            raise BadInput(f"{where}: must_pass is {row['must_pass']!r}. Write true or false.")
+        row["must_pass"] = flag
