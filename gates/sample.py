@@ -37,14 +37,13 @@ class Screen:
         self._fixes = Tally()
         seen = [tally.mean for tally in case.history.own.values()]
         self._failing = (sum(mean < 0.5 for mean in seen) + 0.5) / (len(seen) + 1)
-        self._dispersion = case.history.dispersion()
-        for changes in self._changes:
-            changes.square *= self._dispersion
+        self._strata = list(zip((self._failing, 1 - self._failing), self._changes, strict=True))
+        # With partial credit, rows that count as passed can still gain.
+        self._pass_fail = case.history.dispersion() == 1
 
     def estimate(self) -> tuple[float, float]:
         """The gain and its variance."""
-        shares = self._failing, 1 - self._failing
-        strata = list(zip(shares, self._changes, strict=True))
+        strata = self._strata
         gain = sum(share * changes.mean for share, changes in strata)
         return gain, sum(share**2 * changes.variance / changes.count for share, changes in strata)
 
@@ -77,7 +76,7 @@ class Screen:
             return True
         # Even with nothing broken, a gain needs this share of the failing rows fixed.
         needed, fixes = min(0.5, wanted / self._failing), self._fixes
-        if self._dispersion < 1 or fixes.mean >= needed:
+        if not self._pass_fail or fixes.mean >= needed:
             return False
         return fixes.count * divergence(fixes.mean, needed) > GIVE_UP + 0.5
 
@@ -85,13 +84,10 @@ class Screen:
         """The candidate where it narrows the estimate most; the champion where it is unknown."""
         case, plan = self._case, Plan()
         counts = [changes.count for changes in self._changes]
-        weights = [
-            share * sqrt(changes.variance)
-            for share, changes in zip(
-                (self._failing, 1 - self._failing), self._changes, strict=True
-            )
-        ]
-        if not self._fixes.total and self._dispersion == 1:
+        weights = [share * sqrt(changes.variance) for share, changes in self._strata]
+        if self._failing > 0.99:
+            weights[1] = 0  # searching for a row that the champion passes would cost hundreds
+        elif not self._fixes.total and self._pass_fail:
             weights[1] *= self._failing / 2  # until something is fixed, breaks hardly matter
         slots = case.slots(max(12, case.trials))
         while len(plan) < slots:
@@ -114,7 +110,7 @@ class Screen:
 
     def _nothing_fixed(self) -> bool:
         spent = self.reached == self._end and not self._waiting[0]
-        return spent and not self._fixes.total and self._dispersion == 1
+        return spent and not self._fixes.total and self._pass_fail
 
     def _before(self, row: str) -> float:
         return (self._case.history.own.get(row) or self._case.champion[row]).mean
