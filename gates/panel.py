@@ -9,6 +9,7 @@ from operator import attrgetter
 from gates.belief import Belief, Wager
 from gates.case import Case, Plan, Ruling, Steps
 from gates.evidence import Bet
+from gates.records import Arm
 
 PROMISING = 80.0  # odds of a gain at which the screen hands over
 HOPELESS = 2.0  # odds of a gain at which a confirmation gives up
@@ -56,13 +57,21 @@ def _screen(case: Case, belief: Belief) -> Steps[None]:
         if not checked and not tried:
             raise Ruling("rejected", "screened_out", _nothing_seen(case))
         plan: Plan = [(case.tasks[position], "champion") for position in checked]
-        yield from case.run(plan + [(case.tasks[position], "candidate") for position in tried])
+        yield from case.run(plan + [_screening_trial(case, position) for position in tried])
         for position in checked + tried:
             belief.update(position)
         for position in checked:
             fresh = case.champion[case.tasks[position]]
             if fresh.mean < 0.5 and fresh.count < 4:
                 checks.append(position)
+
+
+def _screening_trial(case: Case, position: int) -> tuple[str, Arm]:
+    """The candidate, unless it has outrun the history: then only the champion can tell more."""
+    task = case.tasks[position]
+    known = sum(t[task].count for t in (case.history.pooled, case.champion) if task in t)
+    outrun = task in case.candidate and case.candidate[task].count > max(known, 3)
+    return task, "champion" if outrun else "candidate"
 
 
 def _worth_a_trial(case: Case, belief: Belief, slots: int) -> list[int]:

@@ -77,6 +77,10 @@ def test_a_run_keeps_fixes_and_broad_gains():
     assert seen["lift kept"] + seen["spread kept"] >= 0.55 * (seen["lift"] + seen["spread"]) > 0
 
 
+def test_a_fix_is_kept_when_the_history_is_only_the_baseline():
+    assert sum(kept(PANELS["agent-80"], fix, 60)) >= 51
+
+
 def test_noise_on_sixty_good_tasks_seldom_vetoes_a_gain():
     verdicts = []
     for seed in range(60):
