@@ -1,0 +1,129 @@
+"""The transcript in each API's format, and each API's replies, however malformed, as a Reply."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from improver.agent.tools import arguments
+from improver.agent.transcript import Call, Entry, Reply, Said, Step
+
+Json = dict[str, Any]
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
+NOTHING = "(nothing)"  # both APIs refuse an empty turn
+CUT_OFF = "the reply was cut off"
+REFUSED = "the model declined to answer"
+FLAWS = {
+    **dict.fromkeys(("length", "max_tokens", "model_context_window_exceeded"), CUT_OFF),
+    **dict.fromkeys(("refusal", "content_filter"), REFUSED),
+}
+# Servers that reason refuse a tool result unless these come back with the call.
+REASONING_FIELDS = ("reasoning_content", "reasoning_details")
+REASONING_BLOCKS = ("thinking", "redacted_thinking")
+
+
+def to_anthropic(window: Sequence[Entry]) -> list[Json]:
+    turns: list[Json] = []
+    for entry in window:
+        for role, blocks in _anthropic_turns(entry):
+            if turns and turns[-1]["role"] == role:
+                turns[-1]["content"] += blocks
+            elif blocks:
+                turns.append({"role": role, "content": blocks})
+    # The last mark writes the cache. The one before reads it, however many blocks lie between.
+    for turn in [turn for turn in turns if turn["role"] == "user"][-2:]:
+        turn["content"][-1] |= CACHE_MARK
+    return turns
+
+
+def _anthropic_turns(entry: Entry) -> list[tuple[str, list[Json]]]:
+    if isinstance(entry, Said):
+        return [("user", [{"type": "text", "text": entry.text}])]
+    reply = entry.reply
+    blocks: list[Json] = list(reply.kept.get("anthropic", []))
+    if reply.text or not reply.calls:
+        blocks.append({"type": "text", "text": reply.text or NOTHING})
+    results: list[Json] = []
+    for call, result in zip(reply.calls, entry.results, strict=True):
+        given = arguments(call) or {}
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": given})
+        content = {"content": result.text or NOTHING, "is_error": result.failed}
+        results.append({"type": "tool_result", "tool_use_id": call.id, **content})
+    return [("assistant", blocks), ("user", results)]
+
+
+def from_anthropic(answer: Json) -> Reply:
+    blocks = _tables(answer.get("content"))
+    calls = [
+        _call(block.get("id"), block.get("name"), block.get("input"))
+        for block in blocks
+        if block.get("type") == "tool_use"
+    ]
+    reasoning = [block for block in blocks if block.get("type") in REASONING_BLOCKS]
+    kept = {"anthropic": reasoning} if reasoning else {}
+    return _reply(_text(blocks), calls, kept, answer.get("stop_reason"))
+
+
+def to_openai(window: Sequence[Entry]) -> list[Json]:
+    messages: list[Json] = []
+    for entry in window:
+        if isinstance(entry, Step):
+            messages += _openai_step(entry)
+        elif messages and messages[-1]["role"] == "user":  # some chat templates demand turns
+            messages[-1]["content"] += f"\n\n{entry.text}"
+        else:
+            messages.append({"role": "user", "content": entry.text})
+    return messages
+
+
+def _openai_step(step: Step) -> list[Json]:
+    reply = step.reply
+    message = {"role": "assistant", "content": reply.text or (None if reply.calls else NOTHING)}
+    message |= reply.kept.get("openai", {})
+    calls, results = [], []
+    for call, result in zip(reply.calls, step.results, strict=True):
+        # Servers parse the history too, and would refuse broken arguments for ever after.
+        function = {"name": call.name, "arguments": call.arguments if arguments(call) else "{}"}
+        calls.append({"id": call.id, "type": "function", "function": function})
+        results.append({"role": "tool", "tool_call_id": call.id, "content": result.text or NOTHING})
+    return [{**message, "tool_calls": calls} if calls else message, *results]
+
+
+def from_openai(answer: Json) -> Reply:
+    choice = next(iter(_tables(answer.get("choices"))), {})
+    message = _table(choice.get("message"))
+    calls = []
+    for call in _tables(message.get("tool_calls")):
+        function = _table(call.get("function"))
+        calls.append(_call(call.get("id"), function.get("name"), function.get("arguments")))
+    reasoning = {name: message[name] for name in REASONING_FIELDS if message.get(name)}
+    content = message.get("content")
+    text = content if isinstance(content, str) else _text(_tables(content))
+    ending = "refusal" if message.get("refusal") else choice.get("finish_reason")
+    return _reply(text, calls, {"openai": reasoning} if reasoning else {}, ending)
+
+
+def _reply(text: str, calls: list[Call], kept: Json, ending: object) -> Reply:
+    text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL).strip()
+    flaw = CUT_OFF if text.startswith("<think>") else FLAWS.get(str(ending), "")
+    if flaw or not (text or calls):  # a call that was cut off may look whole, and hold half a file
+        return Reply(flaw=flaw or "the reply was empty")
+    return Reply(text=text, calls=calls, kept=kept)
+
+
+def _call(id: object, name: object, given: object) -> Call:
+    written = given if isinstance(given, str) else json.dumps({} if given is None else given)
+    usable = re.sub(r"[^A-Za-z0-9_-]", "_", str(name or "unnamed"))[:64]
+    return Call(id=str(id or ""), name=usable, arguments=written)
+
+
+def _text(blocks: list[Json]) -> str:
+    return "".join(str(block.get("text") or "") for block in blocks if block.get("type") == "text")
+
+
+def _table(value: object) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def _tables(value: object) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

@@ -1,0 +1,6 @@
+"""Coding agents as improvers: the real programs, headless, in the sandbox."""
+
+from improver.programs.claude_code import ClaudeCode
+from improver.programs.codex import Codex
+
+__all__ = ["ClaudeCode", "Codex"]

@@ -1,0 +1,104 @@
+"""What the programs share: one conversation per candidate, resumed by its id.
+
+What they report of their spend is never read. The gateway meters each call once, whereas their
+totals start from the beginning of the conversation again after a resume.
+"""
+
+import json
+import re
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+from improver.base import Brief, Desk, Endpoint, Failed, Misconfigured, Ran
+from improver.prompting import propose_text, reflect_text, render
+
+Event = dict[str, Any]
+CONVERSATION_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]{28}")  # it comes from inside the sandbox
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: list[str]
+    env: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Report:
+    conversation: str
+    answer: str
+    error: str
+
+
+class Program(ABC):
+    name: ClassVar[str]
+    package: ClassVar[str]
+
+    @abstractmethod
+    def launch(self, model: Endpoint, evidence: str, conversation: str | None) -> Launch:
+        """How to start it, or resume `conversation`, with the prompt on standard input."""
+
+    @abstractmethod
+    def report(self, events: list[Event]) -> Report: ...
+
+    async def propose(self, brief: Brief, desk: Desk) -> str:
+        opening = propose_text(replace(brief, problems=()), desk.evidence_inside)
+        opening = render("program_opening.j2", brief=opening)
+        if not brief.problems:
+            (desk.notes / "conversation").unlink(missing_ok=True)  # of an interrupted attempt
+            return await self._say(desk, opening)
+        return await self._say(desk, propose_text(brief, desk.evidence_inside), f"{opening}\n")
+
+    async def reflect(self, brief: Brief, desk: Desk) -> str:
+        return await self._say(desk, reflect_text(brief, desk.evidence_inside))
+
+    async def _say(self, desk: Desk, text: str, background: str = "") -> str:
+        """`background` goes first if there is no conversation to resume."""
+        saved = desk.notes / "conversation"
+        if saved.exists():
+            ran, report = await self._run(desk, text, saved.read_text())
+            if report.conversation or ran.timed_out:
+                return self._answer(ran, report)
+        # Its files are in HOME, so the model itself may have removed them.
+        ran, report = await self._run(desk, background + text, None)
+        return self._answer(ran, report)
+
+    async def _run(self, desk: Desk, text: str, conversation: str | None) -> tuple[Ran, Report]:
+        if desk.model is None:
+            raise Misconfigured(f"{self.name} needs a model. Add an [improver.model] table.")
+        launch = self.launch(desk.model, desk.evidence_inside, conversation)
+        ran = await desk.run(launch.command, stdin=text, env=launch.env)
+        with (desk.notes / "transcript.jsonl").open("a", encoding="utf-8") as log:
+            log.write(ran.stdout)
+        report = self.report(_events(ran.stdout))
+        if CONVERSATION_ID.fullmatch(report.conversation):
+            (desk.notes / "conversation").write_text(report.conversation)
+        return ran, report
+
+    def _answer(self, ran: Ran, report: Report) -> str:
+        said = " ".join((report.error[:300] or ran.stderr[-300:]).split())
+        if ran.timed_out:
+            raise Failed(f"{self.name} ran past improver.timeout_seconds")
+        if ran.code and not report.conversation:  # no model had a say, so no retry would differ
+            raise Misconfigured(
+                f"{self.name} did not start (exit code {ran.code}): {said}. Check "
+                f"improver.command, or install it with: npm install -g {self.package}"
+            )
+        if ran.code or report.error:
+            raise Failed(f"{self.name} failed: {said or f'exit code {ran.code}'}")
+        if not report.answer.strip():
+            raise Failed(f"{self.name} ended without an answer")
+        return report.answer.strip().encode(errors="replace").decode()
+
+
+def _events(output: str) -> list[Event]:
+    values = []
+    for line in output.split("\n"):
+        with suppress(ValueError, RecursionError):  # long output is cut in the middle
+            values.append(json.loads(line))
+    return [value for value in values if isinstance(value, dict)]
+
+
+def last(events: list[Event], kind: str) -> Event:
+    return next((event for event in reversed(events) if event.get("type") == kind), {})
