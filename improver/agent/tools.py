@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -111,6 +112,7 @@ class BadCall(Exception):
     """The message goes back to the model."""
 
 
+@cache
 def definitions() -> list[dict[str, Any]]:
     """Types and defaults only: the rest costs tokens, and some servers refuse it."""
     described = []

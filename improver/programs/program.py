@@ -69,8 +69,6 @@ class Program(ABC):
             raise Misconfigured(f"{self.name} needs a model. Add an [improver.model] table.")
         launch = self.launch(desk.model, desk.evidence_inside, conversation)
         ran = await desk.run(launch.command, stdin=text, env=launch.env)
-        with (desk.notes / "transcript.jsonl").open("a", encoding="utf-8") as log:
-            log.write(ran.stdout)
         report = self.report(_events(ran.stdout))
         if CONVERSATION_ID.fullmatch(report.conversation):
             (desk.notes / "conversation").write_text(report.conversation)
