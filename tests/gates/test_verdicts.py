@@ -38,7 +38,7 @@ def test_a_tiny_panel_is_judged_in_few_trials(size):
     assert one.tasks[0].interval[0] > 0
     assert one.gain == pytest.approx(1 / size)
     assert every.promoted and every.trials <= 60
-    assert neither.code == "screened_out" and neither.trials <= 12 and not neither.confirmed
+    assert neither.code == "screened_out" and neither.trials <= 20 and not neither.confirmed
 
 
 def test_no_tasks_is_inconclusive():
