@@ -52,7 +52,7 @@ class Context:
         assert self._limit
         room = self._limit - self._fixed - min(self._model.max_tokens, self._limit // 4)
         if room < LEAST_ROOM:
-            raise Failed("the model's context is too small for the agent's tools and brief")
+            raise Failed("the model's context is too small; check improver.model.context_tokens")
         return room
 
     def _recap(self) -> None:

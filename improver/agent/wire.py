@@ -41,7 +41,7 @@ def _anthropic_turns(entry: Entry) -> list[tuple[str, list[Json]]]:
         return [("user", [{"type": "text", "text": entry.text}])]
     reply = entry.reply
     blocks: list[Json] = list(reply.kept.get("anthropic", []))
-    if reply.text or not reply.calls:
+    if not blocks and (reply.text or not reply.calls):
         blocks.append({"type": "text", "text": reply.text or NOTHING})
     results: list[Json] = []
     for call, result in zip(reply.calls, entry.results, strict=True):
@@ -59,8 +59,9 @@ def from_anthropic(answer: Json) -> Reply:
         for block in blocks
         if block.get("type") == "tool_use"
     ]
-    reasoning = [block for block in blocks if block.get("type") in REASONING_BLOCKS]
-    kept = {"anthropic": reasoning} if reasoning else {}
+    # Signed reasoning must go back in its place among the text.
+    prose = [b for b in blocks if b.get("type") in REASONING_BLOCKS or _text([b]).strip()]
+    kept = {"anthropic": prose} if any(b["type"] != "text" for b in prose) else {}
     return _reply(_text(blocks), calls, kept, answer.get("stop_reason"))
 
 
@@ -106,7 +107,8 @@ def from_openai(answer: Json) -> Reply:
 def _reply(text: str, calls: list[Call], kept: Json, ending: object) -> Reply:
     text = re.sub(r"\A\s*<think>.*?</think>", "", text, flags=re.DOTALL).strip()
     flaw = CUT_OFF if text.startswith("<think>") else FLAWS.get(str(ending), "")
-    if flaw or not (text or calls):  # a call that was cut off may look whole, and hold half a file
+    # A call that was cut off may look whole and hold half a file. Weak models echo our filler.
+    if flaw or (text in ("", NOTHING) and not calls):
         return Reply(flaw=flaw or "the reply was empty")
     return Reply(text=text, calls=calls, kept=kept)
 

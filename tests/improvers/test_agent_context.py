@@ -1,10 +1,9 @@
 """The prompt fits the context, and repeats its prefix for the provider's cache."""
 
 import json
-import os
 import re
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import pytest
 
@@ -32,6 +31,10 @@ def prompt(body):
     return re.findall(r"\w+|[^\w\s]", "".join(map(json.dumps, parts)))
 
 
+def shared(earlier, later):
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(earlier, later, strict=False))))
+
+
 def size(body):
     """At the usual four characters a token, JSON and all."""
     return len(json.dumps(body)) // 4
@@ -53,7 +56,7 @@ def test_twenty_turns_repeat_their_prefix(desk, server, characters):
     propose(desk, REPAIR)
     reflect(desk)
     prompts = [prompt(body) for body in server.requests]
-    repeated = sum(len(os.path.commonprefix(pair)) for pair in pairwise(prompts))
+    repeated = sum(shared(*pair) for pair in pairwise(prompts))
     share = repeated / sum(map(len, prompts))
     print(f"{desk.model.api}, traces of {characters} characters: {share:.1%} repeated")
     assert len(prompts) == 20 and share >= 0.9

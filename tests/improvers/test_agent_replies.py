@@ -15,6 +15,7 @@ BAD_REPLIES = {
     "cut off inside think": Turn("<think>Perhaps I should", cut=True),
     "think never closed": Turn("<think>Perhaps I should"),
     "only thought": Turn("<think>Hm.</think>"),
+    "our filler echoed": Turn("(nothing)"),
     "null content": Turn(None),
     "no choices": Raw({"choices": [], "content": []}),
     "error inside a 200": Raw({"error": {"code": 502, "message": "upstream failed"}}),
@@ -93,9 +94,9 @@ def test_the_agent_is_warned_and_then_stopped(desk, server):
 
 
 def test_reasoning_is_sent_back_with_its_call(desk, server):
-    server.script = [Turn(calls=EDIT.calls, reasoning="A private thought."), FINISH]
+    server.script = [Turn("Aloud.", EDIT.calls, reasoning="A private thought."), FINISH]
     propose(desk)
-    assert "A private thought." in server.heard()
+    assert server.heard().count("A private thought.") == server.heard().count("Aloud.") == 1
 
 
 def test_calls_get_distinct_ids(desk, server):

@@ -96,7 +96,7 @@ def test_bad_and_slow_patterns_go_back_as_errors(desk, use, monkeypatch):
 
 def test_the_shell_reports_its_code_and_both_streams(use):
     result = use("shell", command="echo out; echo err >&2; exit 3")
-    assert result.text.split() == "Exit code 3. out Standard error: err".split()
+    assert result.text == "Exit code 3.\nout\n\nStandard error:\nerr\n"
     assert use("shell", command="echo \0").failed
 
 
