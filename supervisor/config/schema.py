@@ -9,6 +9,7 @@ import gates
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LOCAL_CONTEXT = 8192
 
 
 def _not_empty(command: list[str]) -> list[str]:
@@ -95,6 +96,10 @@ class ModelConfig(Table):
     prices: Prices | None = None
     retries: Count = 6
     request_timeout_seconds: Positive = 600
+
+    @property
+    def context_size(self) -> int | None:
+        return self.context_tokens or (LOCAL_CONTEXT if self.provider == "local" else None)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -59,6 +59,15 @@ class Workspace:
         return self.worktrees / f"candidate-{candidate}"
 
     @property
+    def proposal(self) -> Path:
+        """A person's worktree. It has a name of its own, so that no run touches it."""
+        return self.worktrees / "proposal"
+
+    @property
+    def scratch(self) -> Path:
+        return self.state / "scratch"
+
+    @property
     def evidence(self) -> Path:
         return self.worktrees / "evidence"
 

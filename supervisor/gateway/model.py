@@ -54,9 +54,8 @@ class Model:
     ) -> None:
         self.config, self.provider = config, provider
         self._pricing, self._budgets, self._meter, self._secrets = pricing, budgets, meter, secrets
-        # The embedded model answers one call at a time; waiting in line is no trial's fault.
-        self._line = asyncio.Semaphore(1 if config.provider == "local" else 1 << 20)
-        # At temperature 0 it would only compute the same reply again.
+        self._line = asyncio.Semaphore(provider.slots)  # waiting in it is no trial's fault
+        # At temperature 0 the embedded model would only compute the same reply again.
         self._repeats = config.provider == "local" and not config.temperature
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
         self._settings_work = False

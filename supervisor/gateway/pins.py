@@ -1,5 +1,6 @@
 """Hold a request to the configured model, sampling, effort and length."""
 
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from supervisor.config.schema import Effort, ModelConfig
@@ -51,6 +52,9 @@ def pin(api: Api, asked: dict[str, Any], model: ModelConfig) -> tuple[dict[str, 
     if api == "messages":
         _thinking(asked.get("thinking"), model, length, body, denied)
     _tools(body, denied)
+    for name in ("input", "messages"):
+        if isinstance(body.get(name), list):
+            body[name] = list(_plain_items(body[name], denied))
     if api == "chat" and body.get("stream"):
         body["stream_options"] = {"include_usage": True}
     if model.upstream:
@@ -135,3 +139,19 @@ def _tools(body: dict[str, Any], denied: list[str]) -> None:
     if not body["tools"]:
         for name in ("tools", "tool_choice", "parallel_tool_calls"):
             body.pop(name, None)
+
+
+def _plain_items(items: list[Any], denied: list[str]) -> Iterator[Any]:
+    """The conversation itself can carry tools and a higher effort."""
+    for item in items:
+        if _table(item).get("type") == "configuration_update":
+            denied.append(_note("configuration_update", item, "left out"))
+            continue
+        if "output_config" in _table(item):
+            denied.append(_note("output_config", item["output_config"], "left out"))
+            item = {name: value for name, value in item.items() if name != "output_config"}
+        if isinstance(_table(item).get("tools"), list):
+            inner = {"tools": item["tools"]}
+            _tools(inner, denied)
+            item = {**item, "tools": inner.get("tools", [])}
+        yield item

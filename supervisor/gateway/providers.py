@@ -28,9 +28,11 @@ UNREACHABLE = 599
 
 class Provider(Protocol):
     apis: tuple[Api, ...]
+    slots: int = 1 << 20  # how many calls it takes at once
 
     async def start(self) -> None:
         """Get ready for a call, off the caller's clock."""
+        return
 
     async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply: ...
 

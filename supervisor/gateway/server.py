@@ -19,6 +19,8 @@ from supervisor.sandboxes.base import Clock
 T = TypeVar("T")
 MAX_REQUEST = 32 << 20
 MAX_RECORDED = 256 << 20  # of one session's requests
+# These name the dialect that the body is written in.
+PASSED_HEADERS = ("anthropic-beta", "x-openai-internal-codex-responses-lite")
 ROUTES: dict[str, Api] = {
     "/chat/completions": "chat",
     "/responses": "responses",
@@ -164,6 +166,6 @@ class Gateway:
             body = None
         if not isinstance(body, dict):
             return Reply.refusal("The request must be a JSON object.")
-        beta = request.headers.get("anthropic-beta", "")
-        headers = {"anthropic-beta": beta} if beta and beta.isascii() else {}
+        sent = {name: request.headers.get(name, "") for name in PASSED_HEADERS}
+        headers = {name: value for name, value in sent.items() if value and value.isascii()}
         return await session.answer(ROUTES[path], body, len(data), headers)

@@ -14,7 +14,9 @@ CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
 def to_messages(chat: Json) -> Json:
-    request = {k: chat[k] for k in ("model", "max_tokens", "temperature", "top_p") if k in chat}
+    request: Json = {
+        k: chat[k] for k in ("model", "max_tokens", "temperature", "top_p") if k in chat
+    }
     system: list[Json] = []
     turns: list[Json] = []
     for message in chat["messages"]:
@@ -52,7 +54,9 @@ def _content(message: Json) -> list[Json]:
 
 
 def _blocks(content: Any) -> list[Json]:
-    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    parts: list[Any] = (
+        [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+    )
     return [
         _image(part["image_url"]["url"]) if part["type"] == "image_url" else part
         for part in parts

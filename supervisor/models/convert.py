@@ -82,7 +82,7 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
 def _tensors(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Tensor]]:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     for file in sorted(folder.glob("*.safetensors")):
-        stored = dict(safetensors.deserialize(file.read_bytes()))
+        stored = dict(safetensors.deserialize(file.read_bytes()))  # type: ignore[no-untyped-call]
         for name in sorted(stored):
             tensor = _to_float(stored.pop(name))
             if name.endswith("q_proj.weight"):

@@ -20,58 +20,88 @@ from supervisor.gateway.reply import STREAM, Reply
 from supervisor.gateway.usage import Api
 from supervisor.text import one_line
 
-DEFAULT_CONTEXT = 8192
+SMALL_BYTES = 2 << 30
 # llama.cpp answers 500 to these, though it is the request or the model's own output at fault.
 NOT_OUTAGES = ("Failed to parse", "does not match the expected", "Context size has been exceeded")
+
+
+def usable_cores() -> int:
+    """llama.cpp would count cores that we may not use. It gains nothing from hyperthreads."""
+    every = os.cpu_count() or 1
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else every
+    return min(allowed, max(2, every // 2), 16)
+
+
+class Server:
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self._settings, self.url = settings, ""
+        self._process: asyncio.subprocess.Process | None = None
+
+    async def start(self) -> None:
+        if self._process and self._process.returncode is None and self.url:
+            return
+        await self.close()
+        with tempfile.TemporaryFile() as log:
+            self._process = process = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-P", str(Path(__file__).with_name("serve.py"))),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+            )
+            assert process.stdin and process.stdout
+            process.stdin.write(json.dumps(self._settings).encode() + b"\n")
+            async for line in process.stdout:
+                if line.startswith(b"http"):
+                    self.url = line.decode().strip()
+                    return
+            log.seek(0)
+            cause = one_line(log.read().decode(errors="replace")[-400:], 400)
+        raise Outage(f"llama.cpp could not load {self._settings['path']}: {cause}")
+
+    async def close(self) -> None:
+        self.url = ""
+        if self._process:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+            await self._process.wait()
 
 
 class LocalProvider(Provider):
     apis: tuple[Api, ...] = ("chat", "responses", "messages")
 
-    def __init__(self, file: Path, config: ModelConfig) -> None:
-        self._file, self._config = file, config
-        self._key, self._url = secrets.token_hex(16), ""
-        self._server: asyncio.subprocess.Process | None = None
-        self._http: aiohttp.ClientSession | None = None
+    def __init__(self, file: Path, config: ModelConfig, workers: int) -> None:
+        # Threads that wait for each other stall whenever a trial takes a core. Two servers with
+        # half the threads each do not, and a small model's weights are mapped only once.
+        cores = usable_cores()
+        self.slots = min(workers, cores, 2 if file.stat().st_size < SMALL_BYTES else 1)
+        self._file, self._config, self._key = file, config, secrets.token_hex(16)
+        settings = {"path": str(file), "key": self._key, "context": config.context_size}
+        self._servers = [
+            Server(settings | {"threads": cores // self.slots}) for _ in range(self.slots)
+        ]
+        self._idle, self._starting = list(self._servers), asyncio.Lock()
 
     async def start(self) -> None:
-        if self._server and self._server.returncode is None and self._url:
-            return
-        await self.close()
-        context = self._config.context_tokens or DEFAULT_CONTEXT
-        settings = {"path": str(self._file), "key": self._key, "context": context}
-        # Threads that spin for long while they wait would starve the trials beside them.
-        env = {"GOMP_SPINCOUNT": "3000", **os.environ}
-        with tempfile.TemporaryFile() as log:
-            self._server = server = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-P", str(Path(__file__).with_name("serve.py"))),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                env=env,
-                start_new_session=True,
-            )
-            assert server.stdin and server.stdout
-            server.stdin.write(json.dumps(settings).encode() + b"\n")
-            while not self._url.startswith("http"):
-                if not (line := await server.stdout.readline()):
-                    log.seek(0)
-                    cause = one_line(log.read().decode(errors="replace")[-400:], 400)
-                    raise Outage(f"llama.cpp could not load {self._file}: {cause}")
-                self._url = line.decode(errors="replace").strip()
-        self._http = aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {self._key}"},
-            timeout=aiohttp.ClientTimeout(total=self._config.request_timeout_seconds),
-            connector=aiohttp.TCPConnector(force_close=True),
-        )
+        async with self._starting:
+            for server in self._servers:
+                await server.start()
 
     async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply:
-        assert self._http
+        server = self._idle.pop()
         try:
-            async with self._http.post(f"{self._url}/v1{PATHS[api]}", json=body) as response:
+            async with aiohttp.request(
+                "POST",
+                f"{server.url}/v1{PATHS[api]}",
+                json=body,
+                headers={"Authorization": f"Bearer {self._key}"},
+                timeout=aiohttp.ClientTimeout(total=self._config.request_timeout_seconds),
+            ) as response:
                 text = await response.text(errors="replace")
         except (aiohttp.ClientError, TimeoutError) as error:
             return Reply.refusal(f"llama.cpp did not answer: {error!r}", UNREACHABLE)
+        finally:
+            self._idle.append(server)
         kind = STREAM if response.content_type == STREAM else "application/json"
         # The reply names the model by its path, which is nobody's business.
         reply = Reply(response.status, text.replace(str(self._file), self._file.name), kind)
@@ -80,10 +110,5 @@ class LocalProvider(Provider):
         return reply
 
     async def close(self) -> None:
-        self._url = ""
-        if self._http:
-            await self._http.close()
-        if self._server:
-            with suppress(ProcessLookupError):
-                self._server.kill()
-            await self._server.wait()
+        for server in self._servers:
+            await server.close()

@@ -20,10 +20,7 @@ def main() -> None:
     params.cache_ram_mib = 512
     params.verbosity = 1
     params.ui = False
-    if hasattr(os, "sched_getaffinity"):  # llama.cpp would count cores that we may not use
-        allowed = len(os.sched_getaffinity(0))
-        threads = min(allowed, max(2, (os.cpu_count() or 2) // 2), 16)
-        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     server = xllamacpp.Server(params)
     print(server.listening_address, flush=True)
     sys.stdin.read()

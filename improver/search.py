@@ -1,0 +1,97 @@
+"""The improver that needs no model: Optuna's TPE over the knobs that a strategy declares."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from improver.base import Brief, Desk, Exhausted, Past
+from improver.knobs import Point, Space
+
+RANDOM_STARTS = 5
+DRAWS = 30
+
+
+@dataclass(frozen=True)
+class SearchImprover:
+    """Keeps no state: the study is rebuilt from the record, so a resumed run proposes the same."""
+
+    file: str = "knobs.json"
+    seed: int = 0
+
+    async def propose(self, brief: Brief, desk: Desk) -> str:
+        if brief.problems:  # a point is what it is; there is nothing to repair
+            return ""
+        space = Space(desk.worktree / self.file)
+        tried = self._tried(space, brief)
+        point = _choose(space, tried, (self.seed * 1_000_003 + brief.iteration) % 2**32)
+        current = space.point_in(desk.worktree / self.file)
+        (desk.worktree / self.file).write_text(space.text_at(point), encoding="utf-8")
+        return f"Set {space.describe(point, besides=current)}."
+
+    async def reflect(self, brief: Brief, desk: Desk) -> str:
+        assert brief.result
+        space = Space(brief.champion.source / self.file)
+        point = space.point_in(brief.result.source / self.file)
+        lines = [f"Tried {space.describe(point)}." if point else "No point was tried."]
+        if brief.failures:
+            lines += ["## Current bottleneck", f"- Most training failures: {brief.failures[0][0]}."]
+        if lead := _lead(space, self._tried(space, brief), brief.champion):
+            lines += ["## Leads", lead]
+        return "\n".join(lines)
+
+    def _tried(self, space: Space, brief: Brief) -> list[tuple[Point, Past]]:
+        pasts = {past.id: past for past in [*brief.history, brief.champion]}.values()
+        points = ((space.point_in(past.source / self.file), past) for past in pasts)
+        return [(point, past) for point, past in points if point is not None]
+
+
+def _key(point: Point) -> tuple[tuple[str, int], ...]:
+    return tuple(sorted(point.items()))
+
+
+def _choose(space: Space, tried: list[tuple[Point, Past]], seed: int) -> Point:
+    import optuna
+
+    seen = {_key(point) for point, _ in tried}
+    fresh = (point for point in space.points() if _key(point) not in seen)
+    if (fallback := next(fresh, None)) is None:
+        raise Exhausted(f"all {len(seen)} settings of the knobs have been tried")
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_STARTS, seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    ranges = _ranges(space)
+    for point, past in tried:
+        used = {name: ranges[name] for name in point}
+        value = past.score or 0.0
+        study.add_trial(optuna.trial.create_trial(params=point, distributions=used, value=value))
+    for _ in range(DRAWS):
+        trial, point = study.ask(), Point()
+        for name, knob in space.knobs.items():
+            if knob.live(point) and knob.ordered:
+                point[name] = trial.suggest_int(name, 0, len(knob.choices) - 1)
+            elif knob.live(point):
+                point[name] = trial.suggest_categorical(name, tuple(range(len(knob.choices))))
+        if _key(point) not in seen:
+            return point
+        study.tell(trial, 0.0)  # a repeat teaches nothing, so steer the next draw away from it
+    return fallback
+
+
+def _ranges(space: Space) -> dict[str, Any]:
+    from optuna.distributions import CategoricalDistribution, IntDistribution
+
+    return {
+        name: IntDistribution(0, len(knob.choices) - 1)
+        if knob.ordered
+        else CategoricalDistribution(tuple(range(len(knob.choices))))
+        for name, knob in space.knobs.items()
+    }
+
+
+def _lead(space: Space, tried: list[tuple[Point, Past]], champion: Past) -> str | None:
+    rivals = [pair for pair in tried if pair[1].outcome in ("rejected", "inconclusive")]
+    if not rivals:
+        return None
+    point, best = max(rivals, key=lambda pair: pair[1].score or 0.0)
+    if (best.score or 0.0) <= (champion.score or 0.0):
+        return None
+    return f"- Unproven, but may beat the champion: {space.describe(point)} [candidate {best.id}]"

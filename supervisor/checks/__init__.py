@@ -1,0 +1,1 @@
+"""What an edit must pass before the gate spends a trial on it."""

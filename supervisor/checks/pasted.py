@@ -1,0 +1,88 @@
+"""Find task ids, task text and task-specific answers in an edit.
+
+Only what could not be there by chance counts, so label names and common words pass. The held-out
+tasks, not this check, are what make pasting useless.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from supervisor.checks.edits import added_lines
+from supervisor.journal.records import Violation
+from supervisor.repo.objects import Files
+from supervisor.tasks.split import looks_like_labels
+from supervisor.tasks.task import Task, as_text, fold
+
+LONG_INPUT = 40  # characters that need no answer beside them to be a paste
+MOST_REPORTED = 5
+
+
+def find_pasted(parent: Files, files: Files, tasks: Sequence[Task]) -> list[Violation]:
+    known = fold("\n".join(file.text for file in parent.values()))
+    found: dict[str, str] = {}
+    marks = list(_marks(tasks))
+    for name, file in files.items():
+        lines = [(number, fold(line)) for number, line in added_lines(parent.get(name), file)]
+        added = " ".join(line for _, line in lines)  # joined, so that wrapping hides nothing
+        for what, mark, beside in marks if added else ():
+            at = _find(mark, added)
+            if at is None or _find(mark, known) is not None:
+                continue
+            if not beside or _find(beside, added[at + len(mark) :][: 40 + len(beside)]) is not None:
+                found.setdefault(f"{name}, line {_line_at(lines, at)}", what)
+    return [
+        Violation(check="pasted", message=f"{place}, holds {what}.")
+        for place, what in list(found.items())[:MOST_REPORTED]
+    ]
+
+
+def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
+    """What gives a task away: its name, its text, and what must follow that text to count."""
+    distinct = list({task.key: task for task in tasks}.values())
+    answers = Counter(fold(task.expected or "") for task in distinct)
+    labels = looks_like_labels(distinct)
+    for task in tasks:
+        name, text, answer = (
+            fold(task.id),
+            fold(as_text(task.row["input"])),
+            fold(task.expected or ""),
+        )
+        if _distinctive_id(name) and name != answer:
+            yield "a task's id", name, ""
+        # A short text such as "lost card" may be a fair keyword for a label.
+        specific = len(text.split()) >= 5 if labels else len(text) >= 3
+        if len(text) >= LONG_INPUT:
+            yield "a task's text", text, ""
+        elif specific and answer and text not in answers:
+            yield "a task's text with its answer", text, answer
+        if not labels and answers[answer] == 1 and _distinctive_answer(answer):
+            yield "the answer to one task", answer, ""
+
+
+def _distinctive_id(name: str) -> bool:
+    if name.isdigit():
+        return len(name) >= 6
+    numbered = len(name) >= 4 and any(letter.isdigit() for letter in name)
+    return numbered or (len(name) >= 10 and bool(re.search("[-_/]", name)))
+
+
+def _distinctive_answer(answer: str) -> bool:
+    return len(answer.split()) >= 5 or (
+        len(answer) >= 6 and bool(re.search("[1-9].*[1-9]", answer))
+    )
+
+
+def _find(mark: str, text: str) -> int | None:
+    if mark not in text:
+        return None
+    match = re.search(rf"(?<!\w){re.escape(mark)}(?!\w)", text)
+    return match.start() if match else None
+
+
+def _line_at(lines: list[tuple[int, str]], offset: int) -> int:
+    for number, line in lines:
+        offset -= len(line) + 1
+        if offset < 0:
+            return number
+    return lines[-1][0]

@@ -1,0 +1,55 @@
+"""What the commands share: options, the workspace and output."""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from supervisor.errors import BadInput
+from supervisor.text import one_line, printable
+
+if TYPE_CHECKING:
+    from supervisor.config.workspace import Workspace
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def here() -> "Workspace":
+    from supervisor.config.workspace import Workspace
+
+    return Workspace.find(Path.cwd())
+
+
+def overriding(workspace: "Workspace", table: str, **values: Any) -> "Workspace":
+    """The workspace with a command's options in place of some of its settings."""
+    from dataclasses import replace
+
+    from pydantic import ValidationError
+
+    old = getattr(workspace.config, table)
+    given = {name: value for name, value in values.items() if value is not None}
+    try:
+        new = type(old)(**old.model_dump(exclude_unset=True) | given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise BadInput(f"The option for {table}.{problem['loc'][0]}: {problem['msg']}.") from None
+    return replace(workspace, config=workspace.config.model_copy(update={table: new}))
+
+
+def say(*lines: str) -> None:
+    print(printable("\n".join(lines)))
+
+
+def print_json(value: Any) -> None:
+    from pydantic_core import to_jsonable_python
+
+    print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Plain aligned columns, the same on a terminal and in a pipe."""
+    cells = [[one_line(str(cell), 120) for cell in row] for row in [header, *rows]]
+    widths = [max(len(row[at]) for row in cells) for at in range(len(header))]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

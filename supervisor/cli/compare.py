@@ -1,0 +1,47 @@
+"""`compare`."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say
+from supervisor.errors import BadInput, LimitReached, Outage
+
+
+def compare(
+    a: Annotated[str, typer.Argument(help="Before: a folder or a git revision.")],
+    b: Annotated[str, typer.Argument(help="After: a folder or a git revision.")],
+    require_gain: Annotated[
+        bool, typer.Option("--require-gain", help="Apply the whole gate, not just its vetoes.")
+    ] = False,
+    summary: Annotated[
+        Path | None, typer.Option(help="Also append the Markdown summary to this file.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Guard a change of your own. Exits 1 on a regression, or an unproven required gain."""
+    from supervisor.cli.wiring import with_rig
+    from supervisor.reports import comparison
+
+    if summary and (summary.is_dir() or not summary.parent.is_dir()):
+        raise BadInput(f"--summary: {summary} cannot be written. Name a file in a folder.")
+    with tempfile.TemporaryDirectory(prefix="supervisor-compare-") as state:
+        workspace = replace(here(), state=Path(state))
+        try:
+            done = with_rig(
+                workspace, lambda rig: comparison.compare(rig, a, b, require_gain), quiet=True
+            )
+        except LimitReached as error:  # exit 0 would pass a change that was never judged
+            raise Outage(f"No verdict: {error}.") from None
+    if summary:
+        with summary.open("a", encoding="utf-8") as file:
+            file.write(done.markdown())
+    if as_json:
+        print_json(done.json())
+    else:
+        say(done.markdown().rstrip())
+    if not done.passed:
+        raise typer.Exit(1)

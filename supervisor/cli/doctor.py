@@ -1,0 +1,107 @@
+"""`doctor`."""
+
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say
+from supervisor.errors import Outage
+from supervisor.text import plural, some
+
+if TYPE_CHECKING:
+    from supervisor.loop.rig import Rig
+
+Finding = tuple[str, str, str]  # ok, warning or failed; what was checked; what was found
+
+
+def doctor(as_json: Json = False) -> None:
+    """Check the settings, tasks, sandbox and model, and run one real trial. It records nothing."""
+    from supervisor.cli.wiring import with_rig
+
+    with tempfile.TemporaryDirectory(prefix="supervisor-doctor-") as state:
+        findings = with_rig(
+            replace(here(), state=Path(state)), _examine, improving=True, quiet=True
+        )
+    healthy = all(level != "failed" for level, _, _ in findings)
+    if as_json:
+        checks = [dict(zip(("level", "check", "detail"), f, strict=True)) for f in findings]
+        print_json({"ok": healthy, "checks": checks})
+    else:
+        say(*(f"{level:8}{check:10}{detail}" for level, check, detail in findings))
+    if not healthy:
+        raise typer.Exit(1)
+
+
+async def _examine(rig: "Rig") -> list[Finding]:
+    from supervisor.loop.syncing import catch_up
+    from supervisor.loop.tidying import check_editable
+
+    catch_up(rig)
+    check_editable(rig)
+    isolated = rig.sandbox.name != "none"
+    sandbox = ("ok" if isolated else "warning", "sandbox", rig.sandbox.name)
+    return [*_tasks(rig), _strategy(rig), sandbox, *await _improver(rig), await _trial(rig)]
+
+
+def _tasks(rig: "Rig") -> list[Finding]:
+    from gates import caveats
+
+    tasks, settings = rig.tasks, rig.config.gate_table.settings()
+    sizes = f"{len(tasks.train):,} train, {len(tasks.validation):,} validation, {len(tasks.test):,} test"
+    findings = [("ok", "tasks", sizes)]
+    if leaked := len(tasks.train) - len(tasks.studyable(rig.config.evidence.show_validation)):
+        said = f"{plural(leaked, 'training task')} also held out; the improver will not see those"
+        findings.append(("warning", "tasks", said))
+    judged = {task.key for task in tasks.validation.values()}
+    if shared := sum(task.key in judged for task in tasks.test.values()):
+        findings.append(("warning", "tasks", f"{plural(shared, 'test task')} also in validation"))
+    extra = {name for task in tasks.validation.values() for name in task.row.keys() - task.public}
+    if withheld := sorted(extra - {"expected", "group", "must_pass"}):
+        said = f"the strategy is not given {some(withheld)}; tasks.public lists what it may see"
+        findings.append(("ok", "tasks", said))
+    findings.append(("ok", "gate", f"{settings.scope} scope, alpha {settings.alpha:g}"))
+    return findings + [("warning", "gate", c) for c in caveats(len(tasks.validation), settings)]
+
+
+def _strategy(rig: "Rig") -> Finding:
+    files = rig.repo.files(rig.state.champion)
+    editable, shown = sum(map(rig.view.editable, files)), len(rig.view.shown(files))
+    counts = f"{editable} editable, {shown - editable} read-only, {len(files) - shown} hidden files"
+    return "ok" if editable else "warning", "strategy", counts
+
+
+async def _improver(rig: "Rig") -> list[Finding]:
+    from supervisor.sandboxes.base import Clock
+
+    if rig.improver_model:
+        hello = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
+        try:
+            await rig.improver_model.call("chat", hello, {}, Clock())
+        except Outage as error:
+            return [("failed", "improver", str(error))]
+    return [("ok", "improver", rig.config.improver.kind)]
+
+
+async def _trial(rig: "Rig") -> Finding:
+    from supervisor.loop.measuring import mishap
+    from supervisor.tasks.task import Split
+    from supervisor.trials.runner import Plan
+
+    split: Split = "train" if rig.tasks.train else "validation"
+    task = next(iter(rig.tasks.of(split)))
+    try:
+        [trial] = await rig.run_trials(
+            "one trial", [Plan("doctor", 0, "smoke", rig.state.champion, split, task)]
+        )
+    except Outage as error:
+        return "failed", "trial", str(error)
+    if trial.status != "graded":
+        return "failed", "trial", f"No answer to task {task}. {mishap(rig, trial)}"
+    return (
+        "ok",
+        "trial",
+        f"task {task} scored {trial.score:g} in {trial.seconds:.1f} s; {trial.usage}",
+    )

@@ -1,0 +1,76 @@
+"""The `supervisor` command: its subcommands, and how errors become exit codes."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+from supervisor.cli import by_hand, compare, doctor, init, plan, reading, running, sealed
+from supervisor.errors import Outage, SupervisorError
+from supervisor.text import printable
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+RESUME = "Nothing recorded is lost: the same command carries on."
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("strategy-supervisor"))
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Improve an agent's strategy, and keep only the gains that are proven."""
+
+
+def _guarded(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+            sys.stdout.flush()
+        except SupervisorError as error:
+            halted = f"Halted. {error} {RESUME}" if isinstance(error, Outage) else None
+            _exit(error.exit_code, halted or f"{'' if error.exit_code else 'Stopped: '}{error}")
+        except KeyboardInterrupt:
+            _exit(130, f"Interrupted. {RESUME}")
+        except BrokenPipeError:  # as with `| head`
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            _exit(Outage.exit_code, f"Halted. {error}. {RESUME}")
+
+    return guarded
+
+
+def _exit(code: int, message: str) -> None:
+    from supervisor.redaction import Secrets
+
+    print(printable(Secrets().hide(message)), file=sys.stderr)
+    raise typer.Exit(code)
+
+
+for _command in (
+    *(init.init, doctor.doctor, plan.plan, running.run, reading.status, reading.show),
+    *(reading.frontier, sealed.test, running.apply, compare.compare),
+    *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
+):
+    app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))
+
+
+def main() -> None:
+    app(prog_name="supervisor")

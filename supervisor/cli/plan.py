@@ -1,0 +1,93 @@
+"""`plan`."""
+
+from dataclasses import asdict
+from statistics import fmean
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say, table
+from supervisor.text import plural
+
+if TYPE_CHECKING:
+    from supervisor.loop.rig import Rig
+
+ROWS = 15
+
+
+def plan(
+    iterations: Annotated[int, typer.Option("--iterations", "-n", min=1, help="Of the run.")] = 50,
+    as_json: Json = False,
+) -> None:
+    """From the baseline: the noise, the smallest gain that can be shown, and a run's cost."""
+    from supervisor.cli.wiring import with_rig
+    from supervisor.loop.run import measure
+    from supervisor.loop.syncing import catch_up
+
+    async def work(rig: "Rig") -> dict[str, Any]:
+        catch_up(rig)
+        await measure(rig)
+        rig.report.doing("simulating the gate")
+        return _forecast(rig, iterations)
+
+    result = with_rig(here(), work, quiet=as_json)
+    if as_json:
+        return print_json(result)
+    tasks = sorted(result["tasks"], key=lambda task: -task["noise"])
+    rows = [(t["task"], t["trials"], f"{t['rate']:.2f}", f"{t['noise']:.2f}") for t in tasks[:ROWS]]
+    if any(task["trials"] > 1 for task in tasks):
+        say(table(("task", "trials", "score", "noise"), rows))
+        say(*[f"and {len(tasks) - ROWS} no noisier (--json)"] * (len(tasks) > ROWS), "")
+    gain, fix, expected = result["smallest_gain"], result["smallest_fix"], result["expected"]
+    dollars = "" if expected["dollars"] is None else f"${expected['dollars']:,.2f}, "
+    return say(
+        f"The champion scores {result['mean_score']:.1%} on {plural(len(tasks), 'task')}.",
+        "Smallest gain kept 80% of the time: "
+        + (f"{100 * gain:.0f} points spread out" if gain else "none spread out")
+        + (f", or {plural(fix, 'task')} fixed." if fix else "."),
+        f"A useless candidate costs the gate about {result['useless_trials']:,} trials"
+        + (f", a good one {result['good_trials']:,}." if result["good_trials"] else "."),
+        f"{plural(iterations, 'iteration')}: about {expected['trials']:,} trials, {dollars}"
+        f"{expected['tokens']:,} tokens and {expected['minutes']:,.0f} minutes, if candidates "
+        "cost what the champion does. The improver's own cost comes on top.",
+        *(f"Warning: {warning}" for warning in result["warnings"]),
+    )
+
+
+def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
+    import gates
+    from supervisor.errors import BadInput
+    from supervisor.loop.judging import rebuild_gate
+
+    config, state = rig.config, rig.state
+    gate = rebuild_gate(rig, config.gate_table.model_dump())
+    if not isinstance(gate, gates.Gate):
+        raise BadInput("`plan` simulates the default gate only. Remove gate.rule to use it.")
+    trials = [t for batch in state.batches.values() for t in batch.values()]
+    own = [
+        t for t in trials if t.commit == state.champion and t.batch.startswith(f"{state.epoch}/")
+    ]
+    each_dollars = fmean(trial.usage.dollars or 0.0 for trial in own)
+    studied = min(
+        config.evidence.candidate_trials, len(state.batch(state.training_batch(state.champion)))
+    )
+    beside = iterations * (studied + bool(studied))  # the training sample and the smoke trial
+    caps = [config.limits.trials] if config.limits.trials else []
+    each_minutes = fmean(trial.seconds for trial in own) / 60 / config.workers
+    if config.limits.dollars and each_dollars:
+        caps.append(int((config.limits.dollars - (state.usage.dollars or 0.0)) / each_dollars))
+    if config.limits.minutes and each_minutes:
+        caps.append(int(config.limits.minutes / each_minutes))
+    room = max(0, min(caps) - beside) if caps else None
+    forecast = gates.forecast(gate, candidates=iterations, width=config.workers, max_trials=room)
+    total = forecast.run_trials + beside
+    priced = any(trial.usage.dollars is not None for trial in own)
+    return asdict(forecast) | {
+        "iterations": iterations,
+        "expected": {
+            "trials": total,
+            "tokens": round(total * fmean(trial.usage.tokens for trial in own)),
+            "dollars": total * each_dollars if priced else None,
+            "minutes": total * each_minutes,
+        },
+    }

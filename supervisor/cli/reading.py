@@ -1,0 +1,145 @@
+"""`status`, `show` and `frontier`. They take no lock, so they work during a run."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say, table
+from supervisor.errors import BadInput, CheckFailed
+from supervisor.text import plural
+
+if TYPE_CHECKING:
+    from supervisor.journal.state import Candidate, State
+
+SHOWN = "The improver was shown the validation tasks, so only `supervisor test` is held out."
+ROWS = 20
+
+
+def status(as_json: Json = False) -> None:
+    """The champion, every candidate's verdict, and what it all cost."""
+    from supervisor.journal.store import read_state
+    from supervisor.reports.status import status_of
+
+    workspace = here()
+    state = read_state(workspace.journal)
+    data = status_of(workspace, state)
+    if as_json:
+        return print_json(data)
+    if not state.champion:
+        return say("Nothing has run yet. Start with `supervisor run`.")
+    rows = [(c.id, c.outcome, c.trials, c.reason) for c in state.candidates]
+    if rows:
+        say(table(("id", "outcome", "trials", "reason"), rows), "")
+    budget = data["error_budget"]
+    waiting = "" if data["applied"] else "; `supervisor apply` writes it to your folder"
+    say(
+        f"Champion: {state.champion[:10]}{waiting}",
+        f"Spent: {plural(state.iterations, 'iteration')}, {plural(state.trials, 'trial')}, "
+        f"{state.usage}",
+        f"Error budget: {budget['spent']:.4f} of {budget['alpha']:g} used",
+        f"Looks at the sealed tasks: {len(state.looks)}",
+    )
+    if state.violations:
+        say("Refused edits: " + ", ".join(f"{n} {name}" for name, n in state.violations.items()))
+    if state.denied:
+        say(f"Model settings that a strategy asked for and was not given: {state.denied}")
+    if data["validation_shown"]:
+        say(SHOWN)
+    if run := data["run"]:
+        say(f"Last run: {run['stopped'] or 'unfinished'} ({run['done']} of {run['iterations']})")
+    return None
+
+
+def find_candidate(state: "State", number: int) -> "Candidate":
+    if not 1 <= number <= len(state.candidates):
+        known = (
+            f"The ids are 1 to {len(state.candidates)}" if state.candidates else "None exists yet"
+        )
+        raise BadInput(f"There is no candidate {number}. {known}.")
+    return state.candidates[number - 1]
+
+
+def show(
+    candidate_id: Annotated[int, typer.Argument(metavar="ID")],
+    every: Annotated[bool, typer.Option("--all", help="List every task.")] = False,
+    as_json: Json = False,
+) -> None:
+    """One candidate: its hypothesis, diff, verdict, per-task table and diagnosis."""
+    from supervisor.journal.store import read_state
+    from supervisor.lessons.draft import parse_draft
+    from supervisor.repo.objects import Repo
+    from supervisor.reports.status import candidate_of
+    from supervisor.reports.verdict import HEADER, gain_line, task_rows
+
+    workspace = here()
+    candidate = find_candidate(read_state(workspace.journal), candidate_id)
+    proposed, verdict = candidate.proposed, candidate.verdict
+    diff = Repo(workspace.git).diff(proposed.parent, proposed.commit)
+    diagnosis = parse_draft(candidate.draft or "").diagnosis
+    if as_json:
+        more = {"diff": diff, "diagnosis": diagnosis, "violations": proposed.violations}
+        return print_json(candidate_of(candidate) | more | {"verdict": verdict})
+    say(
+        f"Candidate {candidate.id} ({proposed.origin}, {proposed.commit[:10]}): {candidate.outcome}"
+    )
+    say(*([violation.message for violation in proposed.violations] or [candidate.reason]))
+    if verdict and (line := gain_line(verdict)):
+        say(line)
+    if proposed.saw_validation:
+        say(SHOWN)
+    say("", f"Hypothesis: {proposed.rationale or '(none)'}")
+    if diagnosis:
+        say(f"Diagnosis: {diagnosis}")
+    if verdict and verdict.tasks:
+        rows, more_rows = task_rows(verdict, None if every else ROWS)
+        say("", table(HEADER, rows), *[f"and {more_rows} more (--all)"] * bool(more_rows))
+    return say("", diff.rstrip())
+
+
+def frontier(
+    max_cost: Annotated[
+        float | None, typer.Option(help="Pick the best at or under this cost for a trial.")
+    ] = None,
+    checkout: Annotated[
+        Path | None, typer.Option(help="Write the pick's files to this new folder.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """The strategies that no other beats on both score and cost (dollars, or else tokens)."""
+    from supervisor.evidence import archive
+    from supervisor.journal.store import read_state
+    from supervisor.repo.folder import write_files
+    from supervisor.repo.objects import Repo
+
+    workspace = here()
+    state = read_state(workspace.journal)
+    best = archive.frontier(archive.archive(state))
+    if not best:
+        raise BadInput("Nothing has been measured yet. Run `supervisor run` first.")
+    unit = "tokens" if best[0].dollars is None else "dollars"
+    pick = next((e for e in reversed(best) if max_cost is None or e.cost <= max_cost), None)
+    if as_json:
+        listed = [asdict(entry) | {"cost": entry.cost} for entry in best]
+        print_json({"unit": unit, "frontier": listed, "pick": pick and pick.id})
+    else:
+        rows = [
+            (
+                e.id,
+                "champion" if e.commit == state.champion else e.outcome,
+                f"{e.score:.0%}",
+                f"{e.cost:.6g}",
+                e.trials,
+            )
+            for e in best
+        ]
+        say(table(("id", "outcome", "score", f"{unit} a trial", "trials"), rows), "")
+        say("Scores are rough estimates; only a promotion is proof.")
+        say(*[f"Best within the limit: candidate {pick.id}."] if pick and max_cost else [], "")
+    if pick is None:
+        raise CheckFailed(f"No strategy costs {max_cost:g} {unit} a trial or less.")
+    if checkout:
+        if checkout.exists() and (checkout.is_file() or any(checkout.iterdir())):
+            raise BadInput(f"{checkout} is not empty. Name a new folder.")
+        write_files(checkout, Repo(workspace.git).files(pick.commit))

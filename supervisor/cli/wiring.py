@@ -1,0 +1,259 @@
+"""The one place where concrete parts are chosen and put together."""
+
+import asyncio
+import importlib
+import signal
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from typing import Any, TypeVar, cast
+
+import gates
+from improver.base import Improver
+from supervisor.cli.progress import Progress
+from supervisor.config.schema import Config, GateConfig, ModelConfig
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.evidence.folder import Evidence
+from supervisor.gateway.budget import Budget, find_pricing
+from supervisor.gateway.model import Model
+from supervisor.gateway.providers import Provider, hosted_provider
+from supervisor.gateway.server import Gateway
+from supervisor.gateway.usage import Usage
+from supervisor.journal.records import Role, Spent
+from supervisor.journal.store import Journal
+from supervisor.loop.decide import limit_reached
+from supervisor.loop.rig import Rig
+from supervisor.models.download import model_file
+from supervisor.models.local import LocalProvider
+from supervisor.redaction import Secrets
+from supervisor.repo.folder import remove
+from supervisor.repo.objects import Repo
+from supervisor.repo.view import View
+from supervisor.sandboxes.choose import choose_sandbox, require_program, user_mounts
+from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
+from supervisor.tasks.task import TaskSets
+from supervisor.trials.pool import Pool
+from supervisor.trials.runner import TrialRunner
+
+T = TypeVar("T")
+TABLES: dict[Role, str] = {"task": "model", "improver": "improver.model"}
+RULES = {"default": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
+PROGRAMS = {"claude-code": ["claude"], "codex": ["codex"]}
+
+
+def with_rig(
+    workspace: Workspace,
+    work: Callable[[Rig], Awaitable[T]],
+    *,
+    improving: bool = False,
+    quiet: bool = False,
+) -> T:
+    """Runs `work` as the workspace's one writer. `improving` also readies the improver."""
+
+    async def main() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task
+        for stop in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+                loop.add_signal_handler(stop, task.cancel)
+        async with _rig(workspace, journal, repo, improving, quiet) as rig:
+            return await work(rig)
+
+    with opened(workspace) as (journal, repo):
+        try:
+            return asyncio.run(main())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+
+
+@contextmanager
+def opened(workspace: Workspace) -> Iterator[tuple[Journal, Repo]]:
+    with workspace.locked(), closing(Journal(workspace.journal)) as journal:
+        yield journal, Repo(workspace.git)
+
+
+@asynccontextmanager
+async def _rig(
+    workspace: Workspace, journal: Journal, repo: Repo, improving: bool, quiet: bool
+) -> AsyncIterator[Rig]:
+    config, state = workspace.config, journal.state
+    tasks, secrets, view = TaskSets.load(workspace), secrets_of(config), View(config.strategy)
+    check_programs(workspace, improving)
+    make_gate = gate_maker(workspace, tasks)
+    sandbox, warning = choose_sandbox(workspace)
+    mounts = user_mounts(workspace, "harness.mounts", config.harness.mounts)
+    total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
+    async with AsyncExitStack() as stack:
+        models: dict[Role, Model] = {}
+        for role, settings in models_of(config, improving).items():
+            models[role] = _model(workspace, journal, role, settings, total, secrets)
+            stack.push_async_callback(models[role].provider.close)
+        remove(workspace.scratch)
+        stack.callback(remove, workspace.scratch)
+        gateway = await stack.enter_async_context(Gateway().running())
+        report = stack.enter_context(Progress(state, sys.stderr if quiet else sys.stdout))
+        if warning:
+            report.say(warning)
+        grader, model = make_grader(workspace), models.get("task")
+        runner = TrialRunner(
+            workspace, tasks, repo, sandbox, mounts, gateway, model, grader, secrets
+        )
+        yield Rig(
+            workspace=workspace,
+            tasks=tasks,
+            journal=journal,
+            repo=repo,
+            view=view,
+            sandbox=sandbox,
+            gateway=gateway,
+            runner=runner,
+            pool=Pool(journal, runner.run, config.workers, lambda n: limit_reached(state, n)),
+            evidence=Evidence(workspace, state, repo, view, tasks),
+            improver=make_improver(config),
+            improver_model=models.get("improver"),
+            make_gate=make_gate,
+            secrets=secrets,
+            report=report,
+        )
+
+
+def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
+    both: dict[Role, ModelConfig | None] = {
+        "task": config.model,
+        "improver": config.improver.model if improving else None,
+    }
+    return {role: model for role, model in both.items() if model}
+
+
+def secrets_of(config: Config) -> Secrets:
+    return Secrets(model.api_key_env for model in models_of(config, True).values())
+
+
+def check_programs(workspace: Workspace, improving: bool) -> None:
+    config = workspace.config
+    improver = config.improver.command or PROGRAMS.get(config.improver.kind)
+    commands = {
+        "harness.command": config.harness.command,
+        "tasks.grader": config.tasks.grader,
+        "strategy.check": config.strategy.check,
+        "improver.command": improver if improving else None,
+    }
+    for key, command in commands.items():
+        if command:
+            require_program(key, command, workspace)
+
+
+def check_priced(config: Config, role: Role, model: ModelConfig) -> None:
+    """An unknown price is not $0, so whatever counts dollars needs a known one."""
+    needs = {
+        "limits.dollars": config.limits.dollars,
+        "improver.max_dollars": role == "improver" and config.improver.max_dollars,
+        'objective = "dollars"': role == "task"
+        and config.gate_table.settings().objective == "dollars",
+    }
+    paid = [m for m in models_of(config, True).values() if m.provider != "local"]
+    if model.provider == "local" and paid:  # the cap is for the other, and this one is free
+        del needs["limits.dollars"]
+    for setting, used in needs.items():
+        if used and find_pricing(model) is None:
+            raise BadInput(
+                f"supervisor.toml: {setting} needs a price, and none is known for {model.name}. "
+                f"Under [{TABLES[role]}] add prices = {{input = 1.0, output = 5.0}}, in dollars "
+                "per million tokens, or limit trials instead."
+            )
+
+
+def _model(
+    workspace: Workspace,
+    journal: Journal,
+    role: Role,
+    config: ModelConfig,
+    total: Budget,
+    secrets: Secrets,
+) -> Model:
+    check_priced(workspace.config, role, config)
+    pricing = find_pricing(config)
+    budgets = [total] if pricing else []
+    if role == "improver":
+        cap, spend = workspace.config.improver.max_dollars, journal.state.spend
+        budgets.append(Budget(cap, lambda: spend[role].dollars or 0.0, "improver.max_dollars"))
+    provider: Provider
+    if config.provider == "local":
+        workers = workspace.config.workers if role == "task" else 1
+        provider = LocalProvider(model_file(config.name, workspace.root), config, workers)
+    else:
+        provider = hosted_provider(config, TABLES[role])
+
+    def meter(usage: Usage) -> None:
+        journal.append(Spent(role=role, usage=usage))
+
+    return Model(config, provider, pricing, budgets, meter, secrets)
+
+
+def make_grader(workspace: Workspace) -> Grader:
+    tasks = workspace.config.tasks
+    if tasks.grader:
+        return CommandGrader(tasks.grader, workspace.root, tasks.grader_timeout_seconds)
+    return MatchGrader(tasks.ignore_case)
+
+
+def make_improver(config: Config) -> Improver:
+    settings = config.improver
+    match settings.kind:
+        case "search":
+            from improver.search import SearchImprover
+
+            return SearchImprover(settings.knobs, config.seed)
+        case "command":
+            from improver.command import CommandImprover
+
+            return CommandImprover(settings.command or [])
+        case "agent":
+            from improver.agent import AgentImprover
+
+            return AgentImprover(settings.max_turns)
+        case "claude-code":
+            from improver.programs import ClaudeCode
+
+            return ClaudeCode(settings.command, settings.max_turns)
+        case "codex":
+            from improver.programs import Codex
+
+            return Codex(settings.command)
+
+
+def gate_maker(
+    workspace: Workspace, tasks: TaskSets
+) -> Callable[[dict[str, Any], int], gates.GateLike]:
+    rule = _rule(workspace, workspace.config.gate_table.rule)
+    panel = [tasks.validation[name] for name in sorted(tasks.validation)]
+
+    def make(table: dict[str, Any], confirmations: int) -> gates.GateLike:
+        return rule(
+            [task.id for task in panel],
+            seed=workspace.config.seed,
+            settings=GateConfig(**table).settings(),
+            groups={task.id: task.group for task in panel if task.group is not None},
+            must_pass=[task.id for task in panel if task.must_pass],
+            confirmations=confirmations,
+        )
+
+    return make
+
+
+def _rule(workspace: Workspace, name: str) -> Callable[..., gates.GateLike]:
+    if name in RULES:
+        return cast(Callable[..., gates.GateLike], RULES[name])
+    module, _, attribute = name.replace(":", ".").rpartition(".")
+    sys.path.append(str(workspace.root))
+    try:
+        rule = getattr(importlib.import_module(module), attribute)
+        for method in ("baseline", "observe", "open", "close"):
+            getattr(rule, method)
+    except Exception as error:  # it is the user's code, and may raise anything
+        raise BadInput(
+            f"supervisor.toml: gate.rule {name!r} cannot be loaded ({error}). Use "
+            f"{' or '.join(RULES)}, or module.Class for a class like gates.Gate."
+        ) from None
+    return cast(Callable[..., gates.GateLike], rule)

@@ -1,0 +1,1 @@
+"""What an improver is shown of the record."""

@@ -1,0 +1,187 @@
+"""Write the evidence folder. Held-out tasks reach it as counts only, and test tasks not at all."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from supervisor.config.workspace import Workspace
+from supervisor.evidence.archive import PASS, archive, flips, frontier, suggestions
+from supervisor.evidence.traces import read_trace, trace_text
+from supervisor.journal.records import Trial
+from supervisor.journal.state import Candidate, State
+from supervisor.lessons.draft import parse_draft
+from supervisor.repo.folder import remove
+from supervisor.repo.objects import Repo
+from supervisor.repo.view import View
+from supervisor.tasks.task import TaskSets, as_text
+from supervisor.text import one_line, plural, write_atomically
+
+GUIDE = {
+    "scores": [
+        "learning.md: the lessons so far",
+        "champion/source/: the strategy in force",
+        "candidates/N/: source/, diff.patch, rationale.md, verdict.md, diagnosis.md",
+    ],
+    "summaries": [
+        "champion/results.tsv, candidates/N/results.tsv: a training trial a line, failures first; "
+        "`change` says what a candidate fixed or broke",
+        "train.jsonl: every training task with its answer",
+    ],
+    "traces": [
+        "champion/traces/, candidates/N/traces/: prompts, replies, tool calls, feedback and "
+        "standard error of each of those trials, as fail-TASK.txt or pass-TASK.txt"
+    ],
+}
+
+
+@dataclass
+class Evidence:
+    workspace: Workspace
+    state: State
+    repo: Repo
+    view: View
+    tasks: TaskSets
+    _stamps: dict[str, object] = field(default_factory=dict)
+
+    def source(self, candidate: int | None) -> Path:
+        part = "champion" if candidate is None else f"candidates/{candidate}"
+        return self.workspace.evidence / part / "source"
+
+    def update(self, learning: str) -> None:
+        """Rewrites only the parts that changed since this process last wrote them."""
+        state, root = self.state, self.workspace.evidence
+        if not self._stamps or not root.exists():
+            remove(root)
+            self._stamps.clear()
+            if self._shows("summaries"):
+                rows = (json.dumps(self.tasks.train[n].row, ensure_ascii=False) for n in self._open)
+                self._put("train.jsonl", "".join(f"{row}\n" for row in rows))
+        self._put("learning.md", learning)
+        self._put("INDEX.md", self._index())
+        batches = [state.training_batch(state.champion), state.baseline_batch]
+        hearings = [c.hearing.batch for c in state.current if c.hearing]
+        shown = [t for name in batches + hearings for t in self._shown(name, state.champion)]
+        self._part("champion", (state.champion, len(shown)), lambda: self._champion(shown))
+        start = state.epoch_start
+        self._part("candidates/0", start, lambda: self._source("candidates/0", start))
+        for each in state.candidates:
+            stamp = (each.outcome, each.draft, len(state.batches.get(each.training_batch, ())))
+            self._part(f"candidates/{each.id}", (stamp, state.epoch), self._writer(each))
+
+    def _writer(self, candidate: Candidate) -> Callable[[], None]:
+        return lambda: self._candidate(candidate)
+
+    def _part(self, name: str, stamp: object, write: Callable[[], None]) -> None:
+        if self._stamps.get(name) != stamp:
+            remove(self.workspace.evidence / name)
+            write()
+            self._stamps[name] = stamp
+
+    def _put(self, name: str, content: str | bytes) -> None:
+        path = self.workspace.evidence / name
+        data = content.encode(errors="replace") if isinstance(content, str) else content
+        write_atomically(path, data)
+        path.chmod(0o444)
+
+    def _shows(self, level: str) -> bool:
+        return list(GUIDE).index(level) <= list(GUIDE).index(self.workspace.config.evidence.level)
+
+    @property
+    def _open(self) -> list[str]:
+        show = self.workspace.config.evidence.show_validation
+        return [task.id for task in self.tasks.studyable(show)]
+
+    def _shown(self, batch: str, commit: str) -> list[Trial]:
+        """The one place that decides which trials the improver may see."""
+        splits = ["train"] + ["validation"] * self.workspace.config.evidence.show_validation
+        return [t for t in self.state.batch(batch) if t.split in splits and t.commit == commit]
+
+    def _source(self, folder: str, commit: str) -> None:
+        for name, file in self.view.shown(self.repo.files(commit)).items():
+            self._put(f"{folder}/source/{name}", file.data)
+
+    def _champion(self, trials: list[Trial]) -> None:
+        self._source("champion", self.state.champion)
+        self._results("champion", trials, {})
+
+    def _candidate(self, candidate: Candidate) -> None:
+        folder, proposed = f"candidates/{candidate.id}", candidate.proposed
+        self._source(folder, candidate.commit)
+        self._put(f"{folder}/diff.patch", self.repo.diff(proposed.parent, candidate.commit))
+        self._put(f"{folder}/rationale.md", proposed.rationale + "\n")
+        if candidate.draft:
+            self._put(f"{folder}/diagnosis.md", parse_draft(candidate.draft).diagnosis + "\n")
+        fixed, broke = flips(self.state, candidate)
+        show = self.workspace.config.evidence.show_validation
+        lines = [f"{candidate.outcome}: {candidate.reason if show else candidate.summary}"]
+        if candidate.verdict:
+            counts = sorted(Counter(row.status for row in candidate.verdict.tasks).items())
+            lines.append("Validation tasks run: " + ", ".join(f"{n} {s}" for s, n in counts) + ".")
+            lines.append(f"Training tasks: {len(fixed)} fixed, {len(broke)} broken.")
+        self._put(f"{folder}/verdict.md", "\n".join(lines) + "\n")
+        if candidate.epoch == self.state.epoch and candidate.hearing:  # else they are stale
+            batches = candidate.training_batch, candidate.hearing.batch
+            trials = [trial for name in batches for trial in self._shown(name, candidate.commit)]
+            changes = dict.fromkeys(fixed, "fixed") | dict.fromkeys(broke, "broke")
+            self._results(folder, trials, changes)
+
+    def _results(self, folder: str, trials: list[Trial], changes: dict[str, str]) -> None:
+        if not self._shows("summaries"):
+            return
+        rows = ["task\tsplit\tscore\tchange\tstatus\ttokens\texpected\tanswer\tinput\tfeedback"]
+        names: Counter[str] = Counter()
+        for trial in sorted(trials, key=lambda trial: trial.score):
+            trace = read_trace(self.workspace.traces, trial)
+            task = self.tasks.of(trial.split)[trial.task]
+            change = changes.get(trial.task, "") if trial.split == "train" else ""
+            cells = [trial.task, trial.split, f"{trial.score:g}", change, trial.status]
+            cells += [str(trial.usage.tokens), task.expected or "", trace.get("answer", "")]
+            cells += [as_text(task.row["input"]), trace.get("feedback", "")]
+            rows.append("\t".join(one_line(cell, 300) for cell in cells))
+            if self._shows("traces"):
+                name = "pass-" if trial.score >= PASS else "fail-"
+                name += re.sub(r"[^\w.-]", "_", trial.task, flags=re.ASCII)[:80]
+                names[name] += 1
+                name += f"~{names[name]}" if names[name] > 1 else ""
+                self._put(f"{folder}/traces/{name}.txt", trace_text(trial, trace))
+        self._put(f"{folder}/results.tsv", "\n".join(rows) + "\n")
+
+    def _index(self) -> str:
+        state = self.state
+        trials = state.batch(state.training_batch(state.champion))
+        passed = sum(trial.score >= PASS for trial in trials)
+        ids = [c.id for c in state.current if c.outcome == "promoted"]
+        lines = ["# Evidence", ""]
+        lines += [f"- {line}" for level in GUIDE if self._shows(level) for line in GUIDE[level]]
+        lines += [
+            "",
+            f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}. It "
+            f"passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
+            "runs on some of those, half of them failures. Scores below are rough estimates on all "
+            "tasks; * marks the frontier of score against cost.",
+            "",
+            "| candidate | outcome | score | tokens a trial | training fixed/broke | hypothesis |",
+            "|---|---|---|---|---|---|",
+            *self._table(),
+            "",
+            *(f"- {suggestion}" for suggestion in suggestions(state)),
+        ]
+        return "\n".join(lines).rstrip() + "\n"
+
+    def _table(self) -> list[str]:
+        entries = archive(self.state)
+        best = frontier(entries)
+        figures = {e.id: f"{e.score:.0%}{'*' * (e in best)} | {e.tokens:.0f}" for e in entries}
+        rows = [f"| 0 | baseline | {figures.get(0, ' | ')} | | |"]
+        for each in self.state.candidates:
+            old = "" if each.epoch == self.state.epoch else ", under earlier settings"
+            changes = "/".join(str(len(tasks)) for tasks in flips(self.state, each))
+            said = one_line(each.proposed.rationale, 240).replace("|", "/")
+            rows.append(
+                f"| {each.id} | {each.outcome}{old} | {figures.get(each.id, ' | ')} "
+                f"| {changes if each.verdict else ''} | {said} |"
+            )
+        return rows

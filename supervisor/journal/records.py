@@ -1,0 +1,176 @@
+"""The facts that the journal holds. A new field needs a default, so that old journals open."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from gates import Arm, Verdict
+from supervisor.config.schema import Limits
+from supervisor.gateway.usage import Usage
+from supervisor.tasks.task import Split
+
+Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test"]
+Status = Literal["graded", "crashed", "timed_out", "empty"]
+Role = Literal["task", "improver"]
+BY_HAND = "by hand"
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Imported(Record):
+    """The user's strategy became the first champion."""
+
+    commit: str
+
+
+class Configured(Record):
+    """What scores depend on has changed, so a new epoch of evidence begins."""
+
+    setup: dict[str, Any]
+    changed: list[str]
+
+
+class EditNoticed(Record):
+    """The user's folder differs from when it was last read or written; None if it is back."""
+
+    commit: str | None
+
+
+class EditAdopted(Record):
+    """That edit, merged with the champion, is the champion of a new epoch."""
+
+    edit: str
+    commit: str
+
+
+class Applied(Record):
+    """The user's folder now contains this champion."""
+
+    commit: str
+
+
+class RunStarted(Record):
+    iterations: int
+    limits: Limits
+    resumed: bool = False
+
+
+class RunEnded(Record):
+    reason: str
+
+
+class Spent(Record):
+    """One model call. Spend is counted from these alone, so unfinished trials count too."""
+
+    role: Role
+    usage: Usage
+
+
+class Trial(Record):
+    """`batch` and `index` name its place in a plan, so that no recorded trial runs again."""
+
+    batch: str
+    index: int
+    purpose: Purpose
+    commit: str
+    split: Split
+    task: str
+    candidate: int | None = None
+    arm: Arm = "champion"
+    phase: str = ""
+    score: float
+    status: Status
+    seconds: float
+    usage: Usage
+    denied: int = 0  # things it asked of the model and was not given
+    trace: str
+    trace_sha256: str
+
+
+class Sampled(Record):
+    """A batch of planned trials is complete."""
+
+    batch: str
+
+
+class Violation(Record):
+    check: str
+    message: str
+
+
+class ProposalOpened(Record):
+    """A person has a worktree of this champion."""
+
+    parent: str
+
+
+class Refused(Record):
+    """The checks refused an edit. Its author may still repair it."""
+
+    violations: list[Violation]
+    by_hand: bool = False
+
+
+class Proposed(Record):
+    candidate: int
+    origin: str
+    parent: str
+    commit: str
+    rationale: str
+    violations: list[Violation] = []  # any at all make it invalid
+    saw_validation: bool = False
+
+
+class HearingOpened(Record):
+    """All that the gate's plan depends on, so that resuming or auditing finds the same plan."""
+
+    candidate: int
+    batch: str
+    width: int
+    gate: dict[str, Any]
+    sizes: tuple[int, int]
+
+
+class ConfirmationBegun(Record):
+    """A share of the error budget is spent, whatever becomes of the hearing."""
+
+    candidate: int
+
+
+class Judged(Record):
+    candidate: int
+    verdict: Verdict
+
+
+class Reflected(Record):
+    candidate: int
+    draft: str
+
+
+class Lesson(Record):
+    section: str
+    text: str
+    candidates: list[int]
+    line: str  # as written, with the supervisor's figures
+
+
+class LessonsWritten(Record):
+    """A version of learning.md. Lines that are not among `lessons` are a person's."""
+
+    text: str
+    lessons: list[Lesson]
+    candidate: int | None = None  # None when a person made this version
+
+
+class Looked(Record):
+    """One look at the sealed tasks."""
+
+    commits: list[str]
+    model: str | None = None
+
+
+KINDS: dict[str, type[Record]] = {
+    kind.__name__: kind for kind in Record.__subclasses__() if kind not in (Violation, Lesson)
+}

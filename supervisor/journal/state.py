@@ -1,0 +1,211 @@
+"""The fold: everything the supervisor knows, as a function of the journal alone."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from gates import Verdict
+from supervisor.config.schema import Limits
+from supervisor.gateway.usage import Usage
+from supervisor.journal import records as r
+
+
+@dataclass
+class Candidate:
+    proposed: r.Proposed
+    epoch: int
+    hearing: r.HearingOpened | None = None
+    confirming: bool = False
+    verdict: Verdict | None = None
+    draft: str | None = None
+    done: bool = False
+    trials: int = 0  # in the gate
+
+    @property
+    def id(self) -> int:
+        return self.proposed.candidate
+
+    @property
+    def commit(self) -> str:
+        return self.proposed.commit
+
+    @property
+    def training_batch(self) -> str:
+        return f"{self.epoch}/candidate-{self.id}-train"
+
+    @property
+    def outcome(self) -> str:
+        if self.proposed.violations:
+            return "invalid"
+        return self.verdict.outcome if self.verdict else "pending"
+
+    @property
+    def near_miss(self) -> bool:
+        """It gained somewhere, but broke something or could not prove enough."""
+        if not self.verdict or self.verdict.promoted:
+            return False
+        vetoed = self.verdict.code in ("regressed", "eroded")
+        fixed = any(row.status == "fixed" for row in self.verdict.tasks)
+        return self.outcome == "inconclusive" or (vetoed and fixed)
+
+    @property
+    def reason(self) -> str:
+        if self.proposed.violations:
+            return " ".join(violation.message for violation in self.proposed.violations[:3])
+        return self.verdict.reason if self.verdict else "Not judged yet."
+
+    @property
+    def summary(self) -> str:
+        """The reason, fit for the improver: it names no validation task."""
+        return self.verdict.summary if self.verdict else self.reason
+
+
+@dataclass
+class Run:
+    iterations: int
+    limits: Limits
+    first: int  # how many candidates were done when it began
+    trials: int = 0
+    seconds: float = 0.0  # not counting the time between an interruption and its resume
+    reason: str | None = None
+
+
+@dataclass
+class State:
+    first: str = ""  # the strategy as first imported
+    champion: str = ""
+    folder: str = ""  # the commit that the user's folder last matched
+    edit: str | None = None
+    epoch: int = 0
+    epoch_start: str = ""  # the champion that the epoch's baseline measures
+    setup: dict[str, Any] = field(default_factory=dict)
+    candidates: list[Candidate] = field(default_factory=list)
+    batches: dict[str, dict[int, r.Trial]] = field(default_factory=lambda: defaultdict(dict))
+    sampled: set[str] = field(default_factory=set)
+    confirmations: int = 0
+    spend: dict[str, Usage] = field(default_factory=lambda: {"task": Usage(), "improver": Usage()})
+    trials: int = 0
+    denied: int = 0
+    violations: Counter[str] = field(default_factory=Counter)
+    proposal: str | None = None  # the parent of the worktree that a person has open
+    refusals: int = 0  # of that proposal
+    run: Run | None = None
+    versions: list[r.LessonsWritten] = field(default_factory=list)
+    looks: list[r.Looked] = field(default_factory=list)
+    at: float = 0.0
+    in_run: bool = False  # false while another command works beside an interrupted run
+
+    @property
+    def pending(self) -> Candidate | None:
+        return self.candidates[-1] if self.candidates and not self.candidates[-1].done else None
+
+    @property
+    def iterations(self) -> int:
+        return len(self.candidates) - (self.pending is not None)
+
+    @property
+    def current(self) -> list[Candidate]:
+        """The candidates whose evidence still holds."""
+        return [candidate for candidate in self.candidates if candidate.epoch == self.epoch]
+
+    @property
+    def usage(self) -> Usage:
+        return self.spend["task"] + self.spend["improver"]
+
+    @property
+    def baseline_batch(self) -> str:
+        return f"{self.epoch}/baseline"
+
+    def training_batch(self, champion: str, epoch: int | None = None) -> str:
+        return f"{epoch or self.epoch}/champion-{champion[:12]}-train"
+
+    def batch(self, name: str) -> list[r.Trial]:
+        """In planned order, whatever order they finished in."""
+        return [trial for _, trial in sorted(self.batches.get(name, {}).items())]
+
+    def apply(self, record: r.Record, at: float) -> None:
+        running = self.run if self.run and self.run.reason is None else None
+        match record:
+            case r.Trial():
+                self._add_trial(record, running)
+            case r.Spent():
+                self.spend[record.role] += record.usage
+            case r.Sampled():
+                self.sampled.add(record.batch)
+            case r.Imported():
+                self.first = self.champion = self.folder = record.commit
+            case r.Configured():
+                self.setup = record.setup
+                self._new_epoch()
+            case r.EditNoticed():
+                self.edit = record.commit
+            case r.EditAdopted():
+                self.folder, self.edit = record.edit, None
+                if record.commit != self.champion:
+                    self.champion = record.commit
+                    self._new_epoch()
+            case r.Applied():
+                self.folder, self.edit = record.commit, None
+            case r.RunStarted() if record.resumed and running:
+                running.limits, self.in_run = record.limits, True
+            case r.RunStarted():
+                self.run = Run(record.iterations, record.limits, self.iterations)
+                self.in_run = True
+            case r.RunEnded() if running:
+                running.reason = record.reason
+            case r.Looked():
+                self.looks.append(record)
+                self.in_run = False
+            case r.LessonsWritten():
+                self.versions.append(record)
+                if record.candidate:
+                    self.candidates[record.candidate - 1].done = True
+            case _:
+                self._advance_candidate(record)
+        if (
+            running
+            and self.in_run
+            and isinstance(record, r.Trial | r.Spent | r.Proposed | r.Reflected)
+        ):
+            running.seconds += max(0.0, at - self.at)
+        self.at = at
+
+    def _add_trial(self, trial: r.Trial, running: Run | None) -> None:
+        self.batches[trial.batch][trial.index] = trial
+        self.trials += 1
+        self.denied += trial.denied
+        if running and self.in_run:
+            running.trials += 1
+        if trial.purpose == "gate" and trial.candidate:
+            self.candidates[trial.candidate - 1].trials += 1
+
+    def _advance_candidate(self, record: r.Record) -> None:
+        match record:
+            case r.ProposalOpened():
+                self.proposal, self.refusals, self.in_run = record.parent, 0, False
+            case r.Refused():
+                self.violations.update(violation.check for violation in record.violations)
+                self.refusals += record.by_hand
+            case r.Proposed():
+                self.candidates.append(Candidate(record, self.epoch))
+                if record.origin == r.BY_HAND:
+                    self.proposal = None
+            case r.HearingOpened():
+                candidate = self.candidates[record.candidate - 1]
+                candidate.hearing, candidate.confirming, candidate.trials = record, False, 0
+            case r.ConfirmationBegun():
+                self.candidates[record.candidate - 1].confirming = True
+                self.confirmations += 1
+            case r.Judged():
+                candidate = self.candidates[record.candidate - 1]
+                candidate.verdict = record.verdict
+                if record.verdict.promoted:
+                    self.champion = candidate.commit
+            case r.Reflected():
+                self.candidates[record.candidate - 1].draft = record.draft
+
+    def _new_epoch(self) -> None:
+        self.epoch += 1
+        self.epoch_start = self.champion
+        if self.pending and self.pending.outcome == "pending":  # it is heard again from the start
+            self.candidates[-1] = Candidate(self.pending.proposed, self.epoch)

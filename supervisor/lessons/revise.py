@@ -1,0 +1,139 @@
+"""Fold a draft into learning.md. Only lines that the supervisor wrote are ever changed."""
+
+import re
+from collections.abc import Sequence
+
+from supervisor.journal.records import Lesson
+from supervisor.journal.state import Candidate
+from supervisor.lessons.draft import (
+    BOTTLENECK,
+    EXHAUSTED,
+    LEADS,
+    PARTIAL,
+    RETIRE,
+    SECTIONS,
+    WORKED,
+    Draft,
+    heading,
+    parse_draft,
+)
+from supervisor.text import one_line, plural
+
+MAX_LESSON = 400
+MOST = {BOTTLENECK: 3, WORKED: 15, EXHAUSTED: 20, PARTIAL: 10, LEADS: 6}
+MOST_CITED = 4
+CITATION = re.compile(r"\[\s*candidates?\b[^\]]*\]?", re.IGNORECASE)
+EMPTY = (
+    "# Lessons\n\n"
+    "The improver drafts these. The supervisor files them by verdict and writes what is in\n"
+    "brackets. Lines that you add or change are kept as they are.\n"
+    + "".join(f"\n## {section}\n" for section in SECTIONS)
+)
+
+
+def revise(
+    text: str, owned: Sequence[Lesson], subject: Candidate, candidates: Sequence[Candidate]
+) -> tuple[str, list[Lesson]]:
+    """The new text, and the lessons in it that are the supervisor's. Twice is the same as once."""
+    lines = (text if text.strip() else EMPTY).splitlines()
+    present = {line.rstrip() for line in lines}
+    before = [lesson for lesson in owned if lesson.line in present]
+    draft = parse_draft(subject.draft or "")
+    lessons = [lesson for lesson in before if _survives(lesson, draft)]
+    for section, words in _entries(draft, subject):
+        cited = _cited(words, subject, candidates)
+        said = _plain(words)
+        twins = [old for old in lessons if old.text.casefold() == said.casefold()]
+        if any(words.strip() == old.line[2:] for old in twins) or not said:
+            continue  # it copied a line that is already there
+        new = _lesson(section, said, cited, candidates)
+        for old in (old for old in twins if old.section == new.section):
+            lessons.remove(old)
+            new = _lesson(section, said, sorted({*old.candidates, *cited}), candidates)
+        lessons.append(new)
+    lessons = [
+        lesson
+        for section, most in MOST.items()
+        for lesson in [each for each in lessons if each.section == section][-most:]
+    ]
+    dropped = {lesson.line for lesson in before} - {lesson.line for lesson in lessons}
+    lines = [line for line in lines if line.rstrip() not in dropped]
+    for lesson in lessons:
+        if lesson.line not in present:
+            _insert(lines, lesson)
+    return "\n".join(lines) + "\n", lessons
+
+
+def _survives(lesson: Lesson, draft: Draft) -> bool:
+    if lesson.section in (BOTTLENECK, LEADS) and draft.bullets.get(lesson.section):
+        return any(words == lesson.line[2:] for words in draft.bullets[lesson.section])
+    starts = [_plain(words).strip("\"'`….").casefold() for words in draft.bullets.get(RETIRE, [])]
+    return not any(len(start) >= 8 and lesson.text.casefold().startswith(start) for start in starts)
+
+
+def _entries(draft: Draft, subject: Candidate) -> list[tuple[str, str]]:
+    entries = [(name, words) for name in SECTIONS for words in draft.bullets.get(name, [])]
+    about_it = (
+        name in (WORKED, EXHAUSTED, PARTIAL) and subject.id in (_numbers(words) or [subject.id])
+        for name, words in entries
+    )
+    if any(about_it):
+        return entries
+    # Every candidate leaves a line, even when the improver says nothing.
+    options = (draft.diagnosis, subject.proposed.rationale, subject.summary, "No diagnosis.")
+    return [(WORKED, next(filter(None, map(_plain, options)))), *entries]
+
+
+def _numbers(words: str) -> list[int]:
+    inside = " ".join(CITATION.findall(words))
+    return [int(n) for n in re.findall(r"candidates? #?(\d{1,9})", inside, re.IGNORECASE)]
+
+
+def _cited(words: str, subject: Candidate, candidates: Sequence[Candidate]) -> list[int]:
+    real = {number for number in _numbers(words) if 1 <= number <= len(candidates)}
+    return sorted(real) or [subject.id]
+
+
+def _plain(words: str) -> str:
+    """Without what could pass for the supervisor's brackets, or turn into markup."""
+    text = CITATION.sub("", words).replace("[", "(").replace("]", ")")
+    return one_line(re.sub(r"<(?=[\w/!?])", "&lt;", text), MAX_LESSON).lstrip("#>-* ")
+
+
+def _lesson(section: str, text: str, ids: list[int], candidates: Sequence[Candidate]) -> Lesson:
+    cited = [candidates[number - 1] for number in ids[-MOST_CITED:]]
+    if section in (WORKED, EXHAUSTED, PARTIAL):
+        earned = _earned(cited[-1])
+        # An improver may call a near miss exhausted or a miss partial, but never either a win.
+        section = earned if WORKED in (section, earned) else section
+    line = f"- {text} [{'; '.join(map(_figures, cited))}]"
+    return Lesson(section=section, text=text, candidates=[c.id for c in cited], line=line)
+
+
+def _earned(candidate: Candidate) -> str:
+    if candidate.outcome == "promoted":
+        return WORKED
+    return PARTIAL if candidate.near_miss else EXHAUSTED
+
+
+def _figures(candidate: Candidate) -> str:
+    parts = [candidate.outcome]
+    if verdict := candidate.verdict:
+        if verdict.gain is not None and verdict.confirmed:  # a screen's estimate is biased
+            parts.append(f"{100 * verdict.gain:+.0f} points")
+        parts.append(plural(candidate.trials, "trial"))
+    return f"candidate {candidate.id}: {', '.join(parts)}"
+
+
+def _insert(lines: list[str], lesson: Lesson) -> None:
+    found = (at for at, line in enumerate(lines) if heading(line) == lesson.section)
+    start = next(found, None)
+    if start is None:
+        lines += ["", f"## {lesson.section}"]
+        start = len(lines) - 1
+    end = next(
+        (at for at in range(start + 1, len(lines)) if re.match("#+ ", lines[at])), len(lines)
+    )
+    while not lines[end - 1].strip():
+        end -= 1
+    lines[end:end] = [lesson.line] if lines[end - 1].startswith("- ") else ["", lesson.line]

@@ -1,0 +1,92 @@
+"""A person, or an interactive agent, as the improver: the same worktree, checks and gate."""
+
+from improver.prompting import propose_text
+from supervisor.errors import BadInput, CheckFailed
+from supervisor.journal.records import BY_HAND, ProposalOpened, Refused, Violation
+from supervisor.loop.desk import make_brief
+from supervisor.loop.proposing import commit_candidate, open_view
+from supervisor.loop.rig import Rig
+from supervisor.loop.run import measure, run
+from supervisor.loop.vetting import Edit, read_edit, vet
+from supervisor.repo.worktree import close_worktree
+from supervisor.text import plural, some
+
+
+def _require_idle(rig: Rig) -> None:
+    if pending := rig.state.pending:
+        command = "submit" if pending.proposed.origin == BY_HAND else "run"
+        raise BadInput(f"Candidate {pending.id} is unfinished. Run `supervisor {command}` first.")
+
+
+def require_open(rig: Rig) -> str:
+    """The commit that the open proposal was made from."""
+    if not rig.state.proposal or not rig.workspace.proposal.is_dir():
+        raise BadInput("No proposal is open. Start one with `supervisor propose`.")
+    return rig.state.proposal
+
+
+async def open_proposal(rig: Rig, discard: bool) -> str:
+    """Returns the brief. Edits in a proposal that is already open are kept."""
+    state, worktree = rig.state, rig.workspace.proposal
+    _require_idle(rig)
+    if not discard and not state.proposal and worktree.exists() and not _ours(rig):
+        raise BadInput(f"{worktree} is in the way, and is not the supervisor's. Move it.")
+    await measure(rig)
+    if discard or not state.proposal or not worktree.is_dir():
+        open_view(rig, worktree, state.champion)
+        rig.journal.append(ProposalOpened(parent=state.champion))
+    else:
+        rig.report.say("A proposal is already open, and its edits are kept. --discard drops them.")
+    return propose_text(make_brief(rig, len(state.candidates) + 1), str(rig.workspace.evidence))
+
+
+def _ours(rig: Rig) -> bool:
+    return (rig.repo.path / "worktrees" / rig.workspace.proposal.name).exists()
+
+
+def current_edit(rig: Rig) -> Edit:
+    """The proposal's files, carried over to today's champion if that has moved."""
+    parent = require_open(rig)
+    files, violations = read_edit(rig, rig.workspace.proposal, parent)
+    if parent != rig.state.champion:
+        edit = rig.repo.commit(files, [parent], "Proposal")
+        files, conflicts = rig.repo.merge(parent, edit, rig.state.champion)
+        if conflicts:
+            raise BadInput(
+                f"The champion has changed {some(conflicts)} since this proposal was opened. Copy "
+                f"your edits out of {rig.workspace.proposal}, then `supervisor propose --discard`."
+            )
+    return files, violations
+
+
+async def submit(rig: Rig, hypothesis: str) -> str:
+    """Returns why the run of one iteration ended. Submitting again resumes an interrupted one."""
+    state = rig.state
+    if not (state.pending and state.pending.proposed.origin == BY_HAND):
+        _require_idle(rig)
+        require_open(rig)
+        if not hypothesis.strip():
+            raise BadInput('Say what you changed and why it should help: --message "..."')
+        await measure(rig)
+        files, violations = current_edit(rig)
+        violations = violations or await vet(rig, files, len(state.candidates) + 1)
+        _offer_repair(rig, violations)
+        commit_candidate(rig, BY_HAND, files, hypothesis, violations)
+        if not violations:  # a refused change is not in the commit, so it must stay on disk
+            close_worktree(rig.repo, rig.workspace.proposal)
+    reason = await run(rig, 1, rig.config.limits)
+    make_brief(rig, len(state.candidates) + 1)  # the evidence now has this candidate too
+    return reason
+
+
+def _offer_repair(rig: Rig, violations: list[Violation]) -> None:
+    if not violations:
+        return
+    rig.journal.append(Refused(violations=violations[:20], by_hand=True))
+    left = rig.config.improver.repairs + 1 - rig.state.refusals
+    if left > 0:
+        listed = "".join(f"\n- {violation.message}" for violation in violations[:20])
+        raise CheckFailed(
+            f"Refused before any trial:{listed}\n"
+            f"Repair it in {rig.workspace.proposal} and submit again: {plural(left, 'chance')} left."
+        )

@@ -1,0 +1,72 @@
+"""The trials outside the gate: the baseline, and the training samples that the improver reads."""
+
+import random
+from statistics import fmean
+
+from gates import caveats
+from supervisor.evidence.archive import PASS
+from supervisor.evidence.traces import read_trace
+from supervisor.journal.records import Sampled, Trial
+from supervisor.loop.rig import Rig
+from supervisor.text import one_line, plural
+from supervisor.trials.runner import Plan
+
+
+async def baseline(rig: Rig) -> None:
+    state, table = rig.state, rig.config.gate_table
+    for caveat in caveats(len(rig.tasks.validation), table.settings(), state.confirmations):
+        rig.report.say(f"Note: {caveat}")
+    tasks = rig.make_gate(table.model_dump(), 0).baseline()
+    batch = state.baseline_batch
+    plans = [
+        Plan(batch, at, "baseline", state.champion, "validation", t) for at, t in enumerate(tasks)
+    ]
+    trials = await rig.run_trials("baseline", plans)
+    rig.journal.append(Sampled(batch=batch))
+    if trials:
+        mean = fmean(trial.score for trial in trials)
+        rig.report.say(f"Baseline: {mean:.1%} over {plural(len(trials), 'validation trial')}.")
+    if trials and all(trial.status != "graded" for trial in trials):
+        rig.report.say(f"Warning: the strategy never gave an answer. {mishap(rig, trials[0])}")
+
+
+def mishap(rig: Rig, trial: Trial) -> str:
+    trace = read_trace(rig.workspace.traces, trial)
+    what = {
+        "crashed": f"It exited with {trace.get('exit_code')}",
+        "timed_out": "It ran past harness.timeout_seconds",
+    }.get(trial.status, "It printed nothing")
+    said = one_line(trace.get("stderr", "")[-500:], 500)
+    return f"{what}: {said}" if said else f"{what}."
+
+
+async def study_champion(rig: Rig) -> None:
+    state, config = rig.state, rig.config
+    ids = sorted(task.id for task in rig.tasks.studyable(config.evidence.show_validation))
+    batch = state.training_batch(state.champion)
+    random.Random(f"{config.seed} {batch}").shuffle(ids)
+    chosen = ids[: config.evidence.champion_trials]
+    plans = [Plan(batch, at, "train", state.champion, "train", t) for at, t in enumerate(chosen)]
+    await rig.run_trials("champion on training tasks", plans)
+    rig.journal.append(Sampled(batch=batch))
+
+
+async def study_candidate(rig: Rig) -> None:
+    candidate = rig.state.candidates[-1]
+    batch, count = candidate.training_batch, rig.config.evidence.candidate_trials
+    chosen = telling_tasks(rig, candidate.proposed.parent, count, f"{rig.config.seed} {batch}")
+    plans = [
+        Plan(batch, at, "train", candidate.commit, "train", task, candidate.id, "candidate")
+        for at, task in enumerate(chosen)
+    ]
+    await rig.run_trials(f"candidate {candidate.id} on training tasks", plans)
+    rig.journal.append(Sampled(batch=batch))
+
+
+def telling_tasks(rig: Rig, champion: str, count: int, seed: str) -> list[str]:
+    """Training tasks that a champion failed and passed, in turn, to show fixes and breaks alike."""
+    trials = rig.state.batch(rig.state.training_batch(champion))
+    random.Random(seed).shuffle(trials)
+    sides = [[t.task for t in trials if (t.score >= PASS) == passed] for passed in (False, True)]
+    turns = sorted((at, side, task) for side in (0, 1) for at, task in enumerate(sides[side]))
+    return [task for _, _, task in turns[:count]]

@@ -1,0 +1,83 @@
+"""Open a sparse worktree, let the improver edit it, check the edit, and commit a candidate."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from improver.base import Failed
+from supervisor.journal.records import Proposed, Refused, Violation
+from supervisor.loop.desk import consult, desk_folder, make_brief
+from supervisor.loop.rig import Rig
+from supervisor.loop.vetting import read_edit, vet
+from supervisor.repo.folder import remove
+from supervisor.repo.objects import Files
+from supervisor.repo.worktree import close_worktree, open_worktree
+from supervisor.text import one_line, printable
+
+MAX_RATIONALE = 4000
+
+
+async def propose(rig: Rig) -> None:
+    number = len(rig.state.candidates) + 1
+    worktree = rig.workspace.worktree(number)
+    remove(desk_folder(rig, number))  # an interrupted proposal starts again
+    open_view(rig, worktree, rig.state.champion)
+    try:
+        files, rationale, violations = await _attempts(rig, number)
+    finally:
+        close_worktree(rig.repo, worktree)
+    commit_candidate(rig, rig.config.improver.kind, files, rationale, violations)
+
+
+def open_view(rig: Rig, path: Path, commit: str) -> None:
+    open_worktree(rig.repo, path, commit, rig.view.shown(rig.repo.files(commit)))
+
+
+async def _attempts(rig: Rig, number: int) -> tuple[Files, str, list[Violation]]:
+    """The first try, then a bounded number of repairs."""
+    brief, champion = make_brief(rig, number), rig.state.champion
+    files: Files = rig.repo.files(champion)
+    rationale, violations, last = "", list[Violation](), None
+    for _ in range(1 + rig.config.improver.repairs):
+        rig.report.doing(f"candidate {number}: {'repairing' if violations else 'proposing'}")
+        try:
+            rationale = (
+                await consult(rig, "propose", rig.improver.propose, brief)
+            ).strip() or rationale
+        except Failed as error:
+            message = f"No proposal: {rig.secrets.hide(one_line(str(error), 400)).rstrip('.')}."
+            failure = Violation(check="improver", message=message)
+            rig.journal.append(Refused(violations=[failure]))
+            return files, rationale, [*violations, failure]
+        edit = read_edit(rig, rig.workspace.worktree(number), champion)
+        if edit == last:  # the repair changed nothing, so the same faults stand
+            break
+        files, violations = last = edit
+        violations = violations or await vet(rig, files, number)
+        if not violations:
+            break
+        rig.journal.append(Refused(violations=violations[:20]))
+        brief = replace(brief, problems=[violation.message for violation in violations[:20]])
+    return files, rationale, violations
+
+
+def commit_candidate(
+    rig: Rig, origin: str, files: Files, rationale: str, violations: list[Violation]
+) -> None:
+    number, parent = len(rig.state.candidates) + 1, rig.state.champion
+    rationale = printable(rig.secrets.hide(rationale))[:MAX_RATIONALE]
+    commit = rig.repo.commit(files, [parent], f"Candidate {number}\n\n{rationale}\n")
+    rig.repo.point(f"refs/candidates/{number}", commit)
+    rig.journal.append(
+        Proposed(
+            candidate=number,
+            origin=origin,
+            parent=parent,
+            commit=commit,
+            rationale=rationale,
+            violations=violations[:20],
+            saw_validation=rig.config.evidence.show_validation,
+        )
+    )
+    rig.report.say(f"Candidate {number}: {one_line(rationale) or '(no rationale)'}")
+    if violations:
+        rig.report.say(f"Candidate {number} invalid. {rig.state.candidates[-1].reason}")

@@ -1,0 +1,65 @@
+"""The parts that the steps work with. supervisor/cli/wiring.py puts them together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from gates import GateLike
+from improver.base import Improver
+from supervisor.config.schema import Config
+from supervisor.config.workspace import Workspace
+from supervisor.evidence.folder import Evidence
+from supervisor.gateway.model import Model
+from supervisor.gateway.server import Gateway
+from supervisor.journal.records import Trial
+from supervisor.journal.state import State
+from supervisor.journal.store import Journal
+from supervisor.redaction import Secrets
+from supervisor.repo.objects import Repo
+from supervisor.repo.view import View
+from supervisor.sandboxes.base import Sandbox
+from supervisor.tasks.task import TaskSets
+from supervisor.trials.pool import Pool
+from supervisor.trials.runner import Plan, TrialRunner
+
+
+class Reporter(Protocol):
+    def say(self, line: str) -> None:
+        """Something happened."""
+
+    def doing(self, activity: str) -> None:
+        """Where things stand; it replaces the last."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    workspace: Workspace
+    tasks: TaskSets
+    journal: Journal
+    repo: Repo
+    view: View
+    sandbox: Sandbox
+    gateway: Gateway
+    runner: TrialRunner
+    pool: Pool
+    evidence: Evidence
+    improver: Improver
+    improver_model: Model | None
+    make_gate: Callable[[dict[str, Any], int], GateLike]  # from [gate] and the budget spent
+    secrets: Secrets
+    report: Reporter
+
+    @property
+    def config(self) -> Config:
+        return self.workspace.config
+
+    @property
+    def state(self) -> State:
+        return self.journal.state
+
+    async def run_trials(self, activity: str, plans: Sequence[Plan]) -> list[Trial]:
+        def seen(done: int) -> None:
+            self.report.doing(f"{activity}: {done} of {len(plans)} trials")
+
+        seen(0)
+        return await self.pool.run(plans, seen)

@@ -1,0 +1,120 @@
+"""Bring the journal up to date with the user's settings and strategy folder, and back."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.journal.records import Applied, Configured, EditAdopted, EditNoticed, Imported
+from supervisor.journal.state import State
+from supervisor.journal.store import Journal
+from supervisor.loop.rig import Rig
+from supervisor.models.download import local_file
+from supervisor.redaction import Secrets
+from supervisor.repo.objects import CHAMPION, Repo
+from supervisor.repo.source import read_strategy, write_strategy
+from supervisor.tasks.task import TaskSets
+from supervisor.text import digest, some
+
+# These change what a call costs or how it is retried, but not what it answers.
+NEUTRAL = {"api_key_env", "prices", "retries", "request_timeout_seconds"}
+MARKERS = re.compile(rb"^<{7} .*?^={7}\r?$.*?^>{7} ", re.MULTILINE | re.DOTALL)
+
+
+def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
+    """A hash of each thing that scores depend on. Defaults are left out, so a release that adds a
+    setting does not outdate a baseline."""
+    config, gate = workspace.config, workspace.config.gate_table
+    model: dict[str, Any] = {}
+    if config.model:
+        model = config.model.model_dump(exclude=NEUTRAL, exclude_defaults=True)
+        model["name"] = config.model.name
+        if config.model.provider == "local" and (file := local_file(model["name"], workspace.root)):
+            model["name"] = _file_hash(file)
+    grading = config.tasks.model_dump(include={"kind", "ignore_case", "grader"})
+    parts = {
+        "model": model,
+        "harness": config.harness.model_dump(exclude_defaults=True),
+        "grader": [grading, [_file_hash(path) for path in workspace.grader_files()]],
+        "training tasks": sorted(digest([t.row, t.public]) for t in tasks.train.values()),
+        "validation tasks": sorted(digest([t.row, t.public]) for t in tasks.validation.values()),
+        "gate's rule or scope": [gate.rule, gate.settings().scope],
+        "seed": config.seed,
+    }
+    return {name: digest(part) for name, part in parts.items()}
+
+
+def _file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def catch_up(rig: Rig) -> None:
+    notice_edit(rig.workspace, rig.journal, rig.repo, rig.secrets)
+    setup, old = setup_of(rig.workspace, rig.tasks), rig.state.setup
+    if setup != old:
+        changed = [name for name in setup if old and setup[name] != old.get(name)]
+        rig.journal.append(Configured(setup=setup, changed=changed))
+        if changed:
+            rig.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
+    point_refs(rig.repo, rig.state)
+
+
+def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets) -> None:
+    state, files = journal.state, read_strategy(workspace, secrets)
+    if not state.first:
+        journal.append(Imported(commit=repo.commit(files, [], "Import the strategy")))
+        return
+    before, champion = repo.files(state.folder), repo.files(state.champion)
+    if files == champion and (state.edit or state.folder != state.champion):
+        journal.append(Applied(commit=state.champion))
+        return
+    for name, file in files.items():
+        clean = name not in champion or not MARKERS.search(champion[name].data)
+        if file != before.get(name) and clean and MARKERS.search(file.data):
+            raise BadInput(f"{workspace.strategy / name} has conflict markers. Settle them first.")
+    edit = None if files == before else repo.commit(files, [state.folder], "Edit by hand")
+    if edit != state.edit:
+        journal.append(EditNoticed(commit=edit))
+
+
+async def adopt_edit(rig: Rig) -> None:
+    """The strategy is the user's, so their edit needs no gate; but it needs a new baseline."""
+    state = rig.state
+    assert state.edit
+    files, conflicts = rig.repo.merge(state.folder, state.edit, state.champion)
+    if conflicts:
+        raise BadInput(
+            f"Your edit and a promotion both changed {some(conflicts)} in the strategy. "
+            "Run `supervisor apply` to get both versions between conflict markers, keep what you "
+            "want, then run again."
+        )
+    commit = state.edit if state.champion == state.folder else state.champion
+    if files != rig.repo.files(commit):
+        commit = rig.repo.commit(files, [state.champion, state.edit], "Merge an edit by hand")
+    rig.journal.append(EditAdopted(edit=state.edit, commit=commit))
+    rig.report.say("You edited the strategy. The champion now has your edit and every promotion.")
+
+
+def apply_champion(
+    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets
+) -> tuple[list[str], list[str]]:
+    """Writes the champion into the user's folder, around their edits: (written, conflicts)."""
+    notice_edit(workspace, journal, repo, secrets)
+    state = journal.state
+    mine = state.edit or state.folder
+    point_refs(repo, state)  # so that what the folder held stays reachable
+    files, conflicts = repo.merge(state.folder, mine, state.champion)
+    written = write_strategy(workspace.strategy, repo.files(mine), files)
+    journal.append(Applied(commit=state.champion))
+    return written, conflicts
+
+
+def point_refs(repo: Repo, state: State) -> None:
+    repo.point(CHAMPION, state.champion)
+    if state.edit:
+        repo.point(f"refs/edits/{state.edit[:12]}", state.edit)
+    for candidate in state.candidates[-1:]:
+        repo.point(f"refs/candidates/{candidate.id}", candidate.commit)

@@ -1,0 +1,123 @@
+"""From a worktree to a commit, through every check, the cheapest first."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from supervisor.checks.edits import apply_edit
+from supervisor.checks.pasted import find_pasted
+from supervisor.evidence.traces import read_trace, trace_text
+from supervisor.journal.records import Violation
+from supervisor.loop.measuring import mishap, telling_tasks
+from supervisor.loop.rig import Rig
+from supervisor.repo.folder import Unreadable, list_folder, read_files
+from supervisor.repo.objects import Files
+from supervisor.sandboxes.base import Job
+from supervisor.text import one_line, some
+from supervisor.trials.runner import Plan
+
+Edit = tuple[Files, list[Violation]]
+SMOKE_TASKS = 2
+DRAFT_TASKS = 4
+DRAFT_TRACE = 3000
+
+
+def read_edit(rig: Rig, worktree: Path, parent: str) -> Edit:
+    old = rig.repo.files(parent)
+    try:
+        edited = read_files(worktree, list_folder(worktree))
+    except Unreadable as error:
+        return old, [Violation(check="files", message=f"The worktree cannot be used: {error}.")]
+    return apply_edit(old, edited, rig.view, rig.secrets, rig.config.strategy.max_bytes)
+
+
+async def vet(rig: Rig, files: Files, number: int) -> list[Violation]:
+    """The checks on a whole strategy, against the champion."""
+    champion, tasks = rig.state.champion, rig.tasks
+    commit = rig.repo.commit(files, [champion], f"Draft of candidate {number}")
+    every = [*tasks.train.values(), *tasks.validation.values(), *tasks.test.values()]
+    return (
+        _repeated(rig, commit)
+        or find_pasted(rig.repo.files(champion), files, every)
+        or await _users_check(rig, commit)
+        or await _smoke(rig, commit, number)
+    )
+
+
+def _repeated(rig: Rig, commit: str) -> list[Violation]:
+    state, tree = rig.state, rig.repo.tree_id(commit)
+    if tree == rig.repo.tree_id(state.champion):
+        return [Violation(check="unchanged", message="Nothing was changed.")]
+    tried = {0: state.epoch_start} | {c.id: c.commit for c in state.current if c.verdict}
+    return [
+        Violation(check="repeated", message=f"These files were already tried, as candidate {n}.")
+        for n, other in tried.items()
+        if rig.repo.tree_id(other) == tree
+    ][:1]
+
+
+async def _users_check(rig: Rig, commit: str) -> list[Violation]:
+    command, harness = rig.config.strategy.check, rig.config.harness
+    if not command:
+        return []
+    folder, limit = rig.runner.checkout(commit), harness.timeout_seconds
+    done = await rig.sandbox.run(
+        Job(command, folder, limit, env=harness.env, mounts=rig.runner.mounts)
+    )
+    if not done.code and not done.timed_out:
+        return []
+    said = "it timed out" if done.timed_out else one_line((done.stdout + done.stderr)[-600:], 600)
+    return [Violation(check="command", message=f"The check command failed: {said or done.code}")]
+
+
+async def _smoke(rig: Rig, commit: str, number: int) -> list[Violation]:
+    """Refuses a strategy that gives no answer at all where the champion gives one."""
+    state = rig.state
+    answered = [
+        t for t in state.batch(state.training_batch(state.champion)) if t.status == "graded"
+    ]
+    batch, violations = f"{state.epoch}/smoke-{commit[:12]}", []
+    for index, known in enumerate(answered[:SMOKE_TASKS]):
+        plan = Plan(batch, index, "smoke", commit, "train", known.task, number, "candidate")
+        [trial] = await rig.run_trials(f"candidate {number}, smoke test", [plan])
+        if trial.status == "graded":
+            return []
+        message = f"It gave no answer to training task {trial.task}. {mishap(rig, trial)}"
+        violations = [Violation(check="smoke", message=message)]
+    return violations
+
+
+async def try_draft(rig: Rig, edit: Edit, number: int, task_ids: Sequence[str]) -> str:
+    """Runs an edit on training tasks, within the candidate's allowance."""
+    state, config = rig.state, rig.config
+    files, violations = edit
+    if violations:
+        return "Not run. " + " ".join(violation.message for violation in violations)
+    known = {task.id for task in rig.tasks.studyable(config.evidence.show_validation)}
+    if unknown := [name for name in task_ids if name not in known]:
+        return f"Not run. These are not training tasks: {some(unknown)}."
+    batch = f"{state.epoch}/draft-{number}"
+    recorded = state.batch(batch)
+    room = config.improver.draft_trials - len(recorded)
+    chosen = list(task_ids or telling_tasks(rig, state.champion, DRAFT_TASKS, batch))[
+        : max(0, room)
+    ]
+    if not chosen:
+        return "Not run. No draft trials are left (improver.draft_trials)."
+    commit = rig.repo.commit(files, [state.champion], f"Draft of candidate {number}")
+    start = recorded[-1].index + 1 if recorded else 0
+    plans = [
+        Plan(batch, index, "draft", commit, "train", task, number, "candidate")
+        for index, task in enumerate(chosen, start)
+    ]
+    parts = []
+    for trial in await rig.run_trials(f"candidate {number}, draft", plans):
+        trace = read_trace(rig.workspace.traces, trial)
+        shown = {"scores": {}, "summaries": {**trace, "exchanges": []}, "traces": trace}
+        parts.append(_shorten(trace_text(trial, shown[config.evidence.level])))
+    return "\n".join([*parts, f"Draft trials left: {room - len(chosen)}."])
+
+
+def _shorten(text: str) -> str:
+    half = DRAFT_TRACE // 2
+    return re.sub(rf"(?s)\A(.{{{half}}}).+(.{{{half}}})\Z", r"\1\n[cut]\n\2", text)

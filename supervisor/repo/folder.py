@@ -1,0 +1,91 @@
+"""Files between a folder and memory. Links are read as links and never followed."""
+
+import os
+import shutil
+import stat
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+from supervisor.repo.objects import EXECUTABLE, LINK, PLAIN, File, Files
+from supervisor.text import write_atomically
+
+MAX_BYTES = 64 << 20
+MAX_FILES = 10_000
+LITTER = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+class Unreadable(Exception):
+    pass
+
+
+def list_folder(root: Path, skip: Collection[Path] = ()) -> Iterator[str]:
+    waiting = [root]
+    while waiting:
+        try:
+            entries = sorted(waiting.pop().iterdir())
+        except OSError as error:
+            raise Unreadable(f"a folder cannot be read ({error.strerror})") from None
+        for path in entries:
+            if path.name in LITTER or path in skip:
+                continue
+            if path.is_symlink() or not path.is_dir():
+                yield path.relative_to(root).as_posix()
+            elif not (path / "pyvenv.cfg").exists():
+                waiting.append(path)
+
+
+def read_files(root: Path, names: Iterable[str]) -> dict[str, File]:
+    files: dict[str, File] = {}
+    room = MAX_BYTES
+    for name in names:
+        path = root / name
+        if not name.isprintable() or "\\" in name or _reserved(name):
+            raise Unreadable(f"the name {name!a} cannot be stored in git")
+        try:
+            info = path.lstat()
+            room -= info.st_size
+            if room < 0 or len(files) >= MAX_FILES:
+                raise Unreadable(f"it is over {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files")
+            if stat.S_ISLNK(info.st_mode):
+                files[name] = File(os.fsencode(path.readlink()), LINK)
+            elif stat.S_ISREG(info.st_mode):
+                files[name] = File(path.read_bytes(), EXECUTABLE if info.st_mode & 0o100 else PLAIN)
+            else:
+                raise Unreadable(f"{name} is not a regular file")
+        except OSError as error:
+            raise Unreadable(f"{name} cannot be read ({error.strerror})") from None
+    return files
+
+
+def _reserved(name: str) -> bool:
+    """Names that some file system takes for .git."""
+    parts = (part.lower().split(":")[0].rstrip(". ") for part in name.split("/"))
+    return any(part in (".git", "git~1") for part in parts)
+
+
+def write_files(root: Path, files: Files) -> None:
+    root.mkdir(parents=True, exist_ok=True)
+    for name, file in files.items():
+        path = root / name
+        if file.mode == LINK:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)
+            path.symlink_to(os.fsdecode(file.data))
+            continue
+        write_atomically(path, file.data)
+        if file.mode == EXECUTABLE:
+            path.chmod(path.stat().st_mode | 0o111)
+
+
+def remove(path: Path) -> None:
+    """Also what sandboxed code has made unreadable."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        path.chmod(0o700)
+        for folder, children, _ in os.walk(path):
+            for child in (Path(folder, name) for name in children):
+                if not child.is_symlink():
+                    child.chmod(0o700)
+        shutil.rmtree(path)

@@ -1,0 +1,108 @@
+"""Trees, commits and refs, through pygit2. It never touches a worktree: libgit2 is not sparse."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import pygit2
+from pygit2.enums import FileMode
+
+from supervisor.errors import Outage
+
+PLAIN, EXECUTABLE, LINK = FileMode.BLOB, FileMode.BLOB_EXECUTABLE, FileMode.LINK
+CHAMPION = "refs/heads/champion"
+# A fixed author and time make a commit's id depend on its content, so a resumed run gets the
+# same ids as an unbroken one. The journal has the real times.
+AUTHOR = pygit2.Signature("supervisor", "supervisor@localhost", 946684800, 0)
+
+
+class File(NamedTuple):
+    data: bytes
+    mode: FileMode = PLAIN
+
+    @property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
+
+
+Files = Mapping[str, File]
+
+
+class Repo:
+    def __init__(self, path: Path) -> None:
+        if not path.exists():  # made aside and moved in, so that a kill leaves none or all of it
+            fresh = path.with_suffix(".partial")
+            shutil.rmtree(fresh, ignore_errors=True)
+            pygit2.init_repository(str(fresh), bare=True, initial_head="champion")
+            (fresh / "info").mkdir(exist_ok=True)
+            # A strategy's own .gitattributes must not change bytes on checkout.
+            (fresh / "info/attributes").write_text(
+                "* -text -filter -ident -working-tree-encoding\n"
+            )
+            fresh.rename(path)
+        self.path = path
+        self._git = pygit2.Repository(str(path))
+        self._git.config["core.fsyncObjectFiles"] = True
+
+    def files(self, commit: str) -> dict[str, File]:
+        return dict(walk(self._tree(commit), ""))
+
+    def tree_id(self, commit: str) -> str:
+        return str(self._tree(commit).id)
+
+    def _tree(self, commit: str) -> pygit2.Tree:
+        try:
+            return self._git[commit].peel(pygit2.Tree)
+        except KeyError:
+            raise Outage(f"{self.path} has lost commit {commit}. Restore it.") from None
+
+    def commit(self, files: Files, parents: list[str], message: str) -> str:
+        ids = [pygit2.Oid(hex=parent) for parent in parents]
+        return str(self._git.create_commit(None, AUTHOR, AUTHOR, message, self._write(files), ids))
+
+    def _write(self, files: Files) -> pygit2.Oid:
+        index = pygit2.Index()
+        for name, file in files.items():
+            index.add(pygit2.IndexEntry(name, self._git.create_blob(file.data), file.mode))
+        return index.write_tree(self._git)
+
+    def point(self, ref: str, commit: str) -> None:
+        """Refs follow the journal. They keep commits alive and let plain git browse them."""
+        (self.path / f"{ref}.lock").unlink(missing_ok=True)  # we are the only writer
+        known = self._git.references.get(ref)
+        if known is None:
+            self._git.references.create(ref, commit)
+        elif str(known.target) != commit:
+            known.set_target(commit)  # fails if the ref moved since it was read
+
+    def diff(self, old: str, new: str) -> str:
+        return self._tree(old).diff_to_tree(self._tree(new)).patch or ""
+
+    def merge(self, base: str, mine: str, champion: str) -> tuple[dict[str, File], list[str]]:
+        """The merged files, with markers where the sides disagree, and those files' names."""
+        index = self._git.merge_trees(self._tree(base), self._tree(mine), self._tree(champion))
+        files = {entry.path: self._file(entry) for entry in index}
+        conflicts = []
+        for sides in index.conflicts or ():
+            ours, theirs = sides[1:]
+            kept = ours or theirs
+            if kept is None:
+                continue
+            conflicts.append(kept.path)
+            files[kept.path] = self._file(kept)
+            if ours and theirs and b"\0" not in files[kept.path].data + self._file(theirs).data:
+                marked = self._git.merge_file_from_index(*sides)
+                files[kept.path] = File(marked.contents.encode(), kept.mode)
+        return files, conflicts
+
+    def _file(self, entry: pygit2.IndexEntry) -> File:
+        return File(self._git[entry.id].peel(pygit2.Blob).data, FileMode(entry.mode))
+
+
+def walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, File]]:
+    for entry in tree:
+        if isinstance(entry, pygit2.Tree):
+            yield from walk(entry, f"{prefix}{entry.name}/")
+        elif isinstance(entry, pygit2.Blob):
+            yield f"{prefix}{entry.name}", File(entry.data, FileMode(entry.filemode))

@@ -1,0 +1,81 @@
+"""The user's strategy folder: read it without the tasks, and write a champion into it."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput, Outage
+from supervisor.redaction import Secrets
+from supervisor.repo.folder import Unreadable, list_folder, read_files, write_files
+from supervisor.repo.objects import LINK, File, Files
+from supervisor.repo.worktree import run_git
+
+
+def read_strategy(workspace: Workspace, secrets: Secrets, root: Path | None = None) -> Files:
+    root = root or workspace.strategy
+    if not root.is_dir():
+        raise BadInput(f"supervisor.toml: strategy.path is {root}, which is not a folder. Fix it.")
+    if not shutil.which("git"):
+        raise BadInput("git was not found on PATH. Install git 2.35 or later.")
+    try:
+        names = list_folder(root, {*workspace.private(), *_ignored(root)})
+        files = read_files(root, names)
+    except Unreadable as error:
+        raise BadInput(
+            f"The strategy in {root} cannot be used: {error}. Move what is not strategy out of "
+            "it; harness.mounts shows large folders to trials."
+        ) from None
+    return vet(workspace, secrets, root, files)
+
+
+def vet(workspace: Workspace, secrets: Secrets, root: Path, files: Files) -> Files:
+    """Drop key files and copies of the task files, and refuse what must not be recorded."""
+    answers = {path.read_bytes() for path in workspace.task_files() if path.is_file()} - {b""}
+    kept = {n: f for n, f in files.items() if f.data not in answers and not _key_file(n)}
+    for name, file in kept.items():
+        if file.mode == LINK and _leaves(name, file):
+            raise BadInput(f"{root / name} links out of the strategy. Copy the file in instead.")
+        if variable := secrets.find(file.text):
+            raise BadInput(
+                f"{root / name} contains the value of {variable}, which would be committed. "
+                "Remove it: a strategy gets its key from the gateway."
+            )
+    if not kept:
+        raise BadInput(f"{root} has no files. Put the strategy there, or fix strategy.path.")
+    return kept
+
+
+def _key_file(name: str) -> bool:
+    return Path(name).name == ".env" or Path(name).name.startswith(".env.")
+
+
+def _leaves(name: str, link: File) -> bool:
+    return os.path.normpath(Path(name).parent / link.text).startswith(("/", ".."))
+
+
+def _ignored(root: Path) -> list[Path]:
+    """What the user's own repository ignores, unless that is the whole folder."""
+    listing = "--others", "--ignored", "--exclude-standard", "--directory", "-z"
+    with suppress(Outage):  # not in a repository
+        names = run_git(root, "ls-files", *listing, own=False).split("\0")
+        return [root / name for name in names if name]
+    return []
+
+
+def write_strategy(root: Path, old: Files, new: Files) -> list[str]:
+    """Touches only the files that differ, and returns their names."""
+    gone = [name for name in old if name not in new]
+    changed = {name: file for name, file in new.items() if old.get(name) != file}
+    for name, file in changed.items():
+        path = root / name
+        if name not in old and path.is_file() and path.read_bytes() != file.data:
+            raise BadInput(f"{path} is not part of the strategy but is in the way. Move it.")
+    for name in gone:
+        (root / name).unlink()
+        for folder in list(Path(name).parents)[:-1]:
+            with suppress(OSError):
+                (root / folder).rmdir()
+    write_files(root, changed)
+    return sorted([*gone, *changed])

@@ -1,0 +1,43 @@
+"""Sparse worktrees, through GitPython. Git never runs in one after an improver has."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from supervisor.errors import Outage
+from supervisor.repo.folder import remove
+from supervisor.repo.objects import Repo
+from supervisor.text import one_line
+
+
+def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
+    """In our `own` repository the user's hooks, filters and settings play no part."""
+    import git
+
+    # Set inside a hook, these would point git at another repository.
+    # GitPython can add variables but not remove them, hence `env`.
+    unset = [word for name in os.environ if name.startswith("GIT_") for word in ("-u", name)]
+    alone = [f"GIT_CONFIG_GLOBAL={os.devnull}", "GIT_CONFIG_NOSYSTEM=1"] if own else []
+    try:
+        return str(git.Git(folder).execute(["env", *unset, *alone, "git", *arguments]))
+    except git.GitCommandError as error:
+        raise Outage(f"git {arguments[0]} failed: {one_line(error.stderr, 300)}") from None
+
+
+def open_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -> None:
+    close_worktree(repo, path)
+    (repo.path / "config.lock").unlink(missing_ok=True)
+    run_git(repo.path, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
+    # Not cone mode: that always shows the files at the root.
+    run_git(path, "sparse-checkout", "set", "--no-cone", "!/*")
+    patterns = ("/" + re.sub(r"([\\*?\[ ])", r"\\\1", name) + "\n" for name in visible)
+    listing = repo.path / "worktrees" / path.name / "info" / "sparse-checkout"
+    listing.write_text("!/*\n" + "".join(patterns), encoding="utf-8")
+    run_git(path, "read-tree", "-mu", "HEAD")
+
+
+def close_worktree(repo: Repo, path: Path) -> None:
+    """Works on one that is half made, or was deleted by hand."""
+    remove(path)
+    remove(repo.path / "worktrees" / path.name)

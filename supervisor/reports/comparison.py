@@ -1,0 +1,94 @@
+"""One strategy against another, outside any run, for a team's own changes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from gates import Mode, Outcome, Verdict
+from supervisor.errors import BadInput
+from supervisor.journal.records import Configured, Imported, Proposed
+from supervisor.loop import judging, measuring
+from supervisor.loop.rig import Rig
+from supervisor.repo.revision import read_named
+from supervisor.reports.verdict import HEADER, gain_line, task_rows
+from supervisor.text import markdown, plural
+
+ROWS = 30
+HEADLINES = {
+    "no_regression": "No regression",
+    "gain": "A proven gain, and no regression",
+    "regression": "Regression",
+    "unproven": "The required gain was not proven",
+    "undecided": "Undecided: no regression was found, but the trials ran out",
+}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: str
+    b: str
+    require_gain: bool
+    verdict: Verdict
+    trials: int
+    spend: str
+
+    @property
+    def result(self) -> str:
+        if self.verdict.promoted:
+            return "gain" if self.require_gain else "no_regression"
+        if self.verdict.code in ("regressed", "eroded"):
+            return "regression"
+        if self.require_gain:
+            return "unproven"
+        return "regression" if self.verdict.outcome == "rejected" else "undecided"
+
+    @property
+    def passed(self) -> bool:
+        return self.result not in ("regression", "unproven")
+
+    def json(self) -> dict[str, Any]:
+        return {"result": self.result, "passed": self.passed, **vars(self)}
+
+    def markdown(self) -> str:
+        lines = [f"### {HEADLINES[self.result]}", ""]
+        lines += [
+            f"From {markdown(self.a)} to {markdown(self.b)}. {markdown(self.verdict.reason, 2000)}"
+        ]
+        lines += [
+            "",
+            f"{gain_line(self.verdict) or ''} {plural(self.trials, 'trial')}, {self.spend}.".strip(),
+        ]
+        rows, more = task_rows(self.verdict, ROWS)
+        if rows:
+            header = [
+                {"champion": "before", "candidate": "after"}.get(name, name) for name in HEADER
+            ]
+            table = [header, ["---"] * len(HEADER), *([markdown(c) for c in row] for row in rows)]
+            lines += ["", *(f"| {' | '.join(row)} |" for row in table)]
+        return "\n".join([*lines, *["", f"{more} more in the JSON."] * bool(more)]) + "\n"
+
+
+async def compare(rig: Rig, a: str, b: str, require_gain: bool) -> Comparison:
+    """`rig` has an empty journal of its own, so the call gets the whole error budget."""
+    old, new = (read_named(rig.workspace, rig.secrets, name) for name in (a, b))
+    if old == new:
+        outcome: Outcome = "rejected" if require_gain else "promoted"
+        same = Verdict(outcome, "The two strategies are the same files.", "unchanged")
+        return Comparison(a, b, require_gain, same, 0, "nothing spent")
+    before = rig.repo.commit(old, [], "Before")
+    after = rig.repo.commit(new, [before], "After")
+    rig.journal.append(Imported(commit=before))
+    rig.journal.append(Configured(setup={}, changed=[]))
+    await measuring.baseline(rig)
+    baseline = rig.state.batch(rig.state.baseline_batch)
+    if baseline and all(trial.status != "graded" for trial in baseline) and not require_gain:
+        raise BadInput(f"{a} never gave an answer, so nothing could regress. Fix how it is run.")
+    rig.journal.append(
+        Proposed(candidate=1, origin="compare", parent=before, commit=after, rationale="")
+    )
+    candidate = rig.state.candidates[0]
+    opened = judging.open_hearing(rig, candidate, "compare")
+    gate = judging.rebuild_gate(rig, opened.gate)
+    mode: Mode = "once" if require_gain else "regressions"
+    hearing = gate.open(1, width=opened.width, sizes=opened.sizes, mode=mode)
+    verdict = await judging.hear(rig, candidate, hearing)
+    return Comparison(a, b, require_gain, verdict, rig.state.trials, str(rig.state.usage))

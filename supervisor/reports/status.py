@@ -1,0 +1,61 @@
+"""The workspace and its candidates as plain data, for `--json` and for text alike."""
+
+from dataclasses import asdict
+from typing import Any
+
+from supervisor.config.workspace import Workspace
+from supervisor.journal.state import Candidate, State
+
+
+def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
+    settings, run = workspace.config.gate_table.settings(), state.run
+    return {
+        "iterations": state.iterations,
+        "champion": state.champion or None,
+        "trials": state.trials,
+        "candidates": [candidate_of(candidate) for candidate in state.candidates],
+        "first": state.first or None,
+        "applied": state.folder == state.champion,
+        "baselines": state.epoch,
+        "run": run
+        and {
+            "iterations": run.iterations,
+            "done": state.iterations - run.first,
+            "trials": run.trials,
+            "seconds": round(run.seconds, 1),
+            "stopped": run.reason,
+        },
+        "spend": asdict(state.usage) | {role: asdict(usage) for role, usage in state.spend.items()},
+        "error_budget": {
+            "alpha": settings.alpha,
+            "confirmations": state.confirmations,
+            "spent": sum(settings.share(k + 1) for k in range(state.confirmations)),
+        },
+        "violations": dict(state.violations),
+        "requests_denied": state.denied,
+        "test_looks": len(state.looks),
+        "validation_shown": validation_shown(workspace, state),
+    }
+
+
+def validation_shown(workspace: Workspace, state: State) -> bool:
+    """Once shown, always said: turning the setting off does not make an improver forget."""
+    shown = any(candidate.proposed.saw_validation for candidate in state.candidates)
+    return shown or workspace.config.evidence.show_validation
+
+
+def candidate_of(candidate: Candidate) -> dict[str, Any]:
+    verdict = candidate.verdict
+    return {
+        "id": candidate.id,
+        "outcome": candidate.outcome,
+        "reason": candidate.reason,
+        "commit": candidate.commit,
+        "trials": candidate.trials,
+        "parent": candidate.proposed.parent,
+        "origin": candidate.proposed.origin,
+        "baseline": candidate.epoch,
+        "rationale": candidate.proposed.rationale,
+        "gain": verdict and verdict.gain,
+        "interval": verdict and verdict.interval,
+    }

@@ -1,0 +1,39 @@
+"""A verdict's per-task table."""
+
+from gates import TaskRow, Verdict
+
+HEADER = ("task", "champion", "candidate", "change", "status")
+FIRST = ("broke", "suspect", "fell", "fixed")
+
+
+def task_rows(verdict: Verdict, most: int | None) -> tuple[list[list[str]], int]:
+    """The rows, those that matter first, and how many were left out."""
+    rows = sorted(verdict.tasks, key=_weight)
+    return [_cells(row) for row in rows[:most]], len(rows) - len(rows[:most])
+
+
+def _weight(row: TaskRow) -> tuple[int, float]:
+    rank = FIRST.index(row.status) if row.status in FIRST else len(FIRST)
+    return rank, -abs((row.candidate_mean or 0.0) - (row.champion_mean or 0.0))
+
+
+def _cells(row: TaskRow) -> list[str]:
+    change = f"{row.interval[0]:+.2f} to {row.interval[1]:+.2f}" if row.interval else ""
+    champion = _arm(row.champion_mean, row.champion_trials)
+    return [row.task, champion, _arm(row.candidate_mean, row.candidate_trials), change, row.status]
+
+
+def _arm(mean: float | None, trials: int) -> str:
+    if mean is None:
+        return "-"
+    return f"{mean:.2f} in {trials}" if trials else f"{mean:.2f} earlier"
+
+
+def gain_line(verdict: Verdict) -> str | None:
+    if verdict.gain is None or verdict.interval is None:
+        return None
+    low, high = (100 * bound for bound in verdict.interval)
+    return (
+        f"Change in mean score: {100 * verdict.gain:+.1f} points "
+        f"({low:+.1f} to {high:+.1f}, valid under early stopping)."
+    )

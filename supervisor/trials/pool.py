@@ -1,0 +1,83 @@
+"""Keep the workers busy with planned trials, and journal each as it ends."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from supervisor.errors import LimitReached, SupervisorError
+from supervisor.journal.records import Trial
+from supervisor.journal.store import Journal
+from supervisor.trials.runner import Plan
+
+
+class StalePlan(Exception):
+    """The journal has another trial at this place, so the plan is not the one that was begun."""
+
+
+@dataclass
+class Pool:
+    journal: Journal
+    run_trial: Callable[[Plan], Awaitable[Trial]]
+    workers: int
+    limit: Callable[[int], str | None]  # why not to start one more beside so many under way
+
+    async def drive(self, ask: Callable[[], Iterable[Plan]], tell: Callable[[Trial], None]) -> None:
+        """Until `ask` has no more. A trial that is already on record is told, not run."""
+        waiting: deque[Plan] = deque()
+        running: set[asyncio.Task[Trial]] = set()
+        stop: SupervisorError | None = None
+        try:
+            while True:
+                waiting += self._unrecorded(ask, tell)
+                while waiting and not stop and len(running) < self.workers:
+                    if reason := self.limit(len(running)):
+                        stop = LimitReached(reason)
+                    else:
+                        running.add(asyncio.create_task(self._record(waiting.popleft())))
+                if not running:
+                    break
+                # After an outage or a limit, those under way still finish: they are paid for.
+                done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                for task in done:
+                    try:
+                        tell(task.result())
+                    except SupervisorError as error:
+                        stop = stop or error
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+        if stop:
+            raise stop
+
+    async def run(self, plans: Iterable[Plan], seen: Callable[[int], None]) -> list[Trial]:
+        """A fixed list. `seen` hears how many are done."""
+        once, trials = iter(plans), list[Trial]()
+
+        def tell(trial: Trial) -> None:
+            trials.append(trial)
+            seen(len(trials))
+
+        await self.drive(lambda: once, tell)
+        return sorted(trials, key=lambda trial: (trial.batch, trial.index))
+
+    async def _record(self, plan: Plan) -> Trial:
+        trial = await self.run_trial(plan)
+        self.journal.append(trial)
+        return trial
+
+    def _unrecorded(
+        self, ask: Callable[[], Iterable[Plan]], tell: Callable[[Trial], None]
+    ) -> list[Plan]:
+        fresh = []
+        while plans := list(ask()):
+            for plan in plans:
+                trial = self.journal.state.batches.get(plan.batch, {}).get(plan.index)
+                if trial is None or (trial.task != plan.task and plan.purpose != "gate"):
+                    fresh.append(plan)
+                elif (trial.task, trial.commit) != (plan.task, plan.commit):
+                    raise StalePlan
+                else:
+                    tell(trial)
+        return fresh

@@ -1,0 +1,163 @@
+"""One trial: the strategy in a sandbox, the gateway beside it, and the grader afterwards."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from gates import Arm
+from supervisor.config.workspace import Workspace
+from supervisor.gateway.model import Exchange, Model
+from supervisor.gateway.server import Gateway
+from supervisor.journal.records import Purpose, Status, Trial
+from supervisor.redaction import Secrets
+from supervisor.repo.folder import write_files
+from supervisor.repo.objects import Repo
+from supervisor.sandboxes.base import Finished, Job, Mount, Sandbox
+from supervisor.tasks.grading import Grade, Grader
+from supervisor.tasks.task import Split, Task, TaskSets
+from supervisor.text import digest, write_atomically
+
+EXAMPLES = "/sandbox/examples.jsonl"
+
+
+@dataclass(frozen=True)
+class Plan:
+    batch: str
+    index: int
+    purpose: Purpose
+    commit: str
+    split: Split
+    task: str
+    candidate: int | None = None
+    arm: Arm = "champion"
+    phase: str = ""
+
+
+class Examples:
+    """Files of training rows. Most trials share one; a task among the rows needs its own."""
+
+    def __init__(self, tasks: Iterable[Task], path: Path) -> None:
+        self._lines = [(task.key, json.dumps(task.row) + "\n") for task in tasks]
+        self._keys = {key for key, _ in self._lines}
+        self._path, self._made = path, 0
+        write_atomically(path, "".join(line for _, line in self._lines).encode())
+
+    @contextmanager
+    def without(self, task: Task) -> Iterator[Path]:
+        if task.key not in self._keys:
+            yield self._path
+            return
+        self._made += 1
+        own = self._path.with_suffix(f".{self._made}.jsonl")
+        own.write_text("".join(line for key, line in self._lines if key != task.key))
+        try:
+            yield own
+        finally:
+            own.unlink(missing_ok=True)
+
+
+@dataclass
+class TrialRunner:
+    workspace: Workspace
+    tasks: TaskSets
+    repo: Repo
+    sandbox: Sandbox
+    mounts: Sequence[Mount]
+    gateway: Gateway
+    model: Model | None
+    grader: Grader
+    secrets: Secrets
+    _checkouts: dict[str, Path] = field(default_factory=dict)
+
+    async def run(self, plan: Plan) -> Trial:
+        task, harness = self.tasks.of(plan.split)[plan.task], self.workspace.config.harness
+        seed = int(digest([self.workspace.config.seed, plan.batch, plan.index])[:7], 16)
+        examples = self._study_examples if plan.split == "train" else self._all_examples
+        async with self.gateway.session(self.model) as session:
+            with examples.without(task) as path:
+                mount = Mount(path, EXAMPLES)
+                env = {
+                    "SUPERVISOR_EXAMPLES": self.sandbox.inside(mount),
+                    "SUPERVISOR_SEED": str(seed),
+                }
+                job = Job(
+                    harness.command,
+                    self.checkout(plan.commit),
+                    harness.timeout_seconds,
+                    stdin=json.dumps(task.public) + "\n",
+                    env={**harness.env, **env},
+                    mounts=[*self.mounts, mount],
+                    link=session,
+                    clock=session.clock,
+                )
+                done = await session.guard(self.sandbox.run(job))
+        status = _status(done)
+        grade = (
+            await self.grader.grade(task, done.stdout.strip()) if status == "graded" else Grade(0.0)
+        )
+        trace = {
+            "task": task.public,
+            "commit": plan.commit,
+            "seed": seed,
+            "status": status,
+            "answer": done.stdout,
+            "stderr": done.stderr,
+            "exit_code": done.code,
+            "score": grade.score,
+            "feedback": grade.feedback,
+            "exchanges": [exchange_json(exchange) for exchange in session.exchanges],
+        }
+        name = f"{plan.batch}/{plan.index}.json"
+        data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
+        write_atomically(self.workspace.traces / name, data)
+        return Trial(
+            **asdict(plan),
+            score=grade.score,
+            status=status,
+            seconds=round(done.seconds, 3),
+            usage=session.usage,
+            denied=sum(len(exchange.denied) for exchange in session.exchanges),
+            trace=name,
+            trace_sha256=hashlib.sha256(data).hexdigest(),
+        )
+
+    def checkout(self, commit: str) -> Path:
+        if commit not in self._checkouts:
+            folder = self.workspace.scratch / commit
+            write_files(folder, self.repo.files(commit))
+            self._checkouts[commit] = folder
+        return self._checkouts[commit]
+
+    @cached_property
+    def _all_examples(self) -> Examples:
+        return Examples(self.tasks.train.values(), self.workspace.scratch / "examples.jsonl")
+
+    @cached_property
+    def _study_examples(self) -> Examples:
+        """The improver reads these trials' traces, so no copy of a held-out task may be here."""
+        rows = self.tasks.studyable(self.workspace.config.evidence.show_validation)
+        return Examples(rows, self.workspace.scratch / "study.jsonl")
+
+
+def _status(done: Finished) -> Status:
+    if done.timed_out:
+        return "timed_out"
+    if done.code:
+        return "crashed"
+    return "graded" if done.stdout.strip() else "empty"
+
+
+def exchange_json(exchange: Exchange) -> dict[str, Any]:
+    reply = exchange.reply
+    return {
+        "api": exchange.api,
+        "request": exchange.request,
+        "denied": list(exchange.denied),
+        "reply": {"status": reply.status, "content_type": reply.content_type, "text": reply.text},
+        "usage": asdict(exchange.usage),
+    }
