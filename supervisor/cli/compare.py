@@ -1,7 +1,5 @@
 """`compare`."""
 
-import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -23,13 +21,12 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Guard a change of your own. Exits 1 on a regression, or an unproven required gain."""
-    from supervisor.cli.wiring import with_rig
+    from supervisor.cli.wiring import aside, with_rig
     from supervisor.reports import comparison
 
     if summary and (summary.is_dir() or not summary.parent.is_dir()):
         raise BadInput(f"--summary: {summary} cannot be written. Name a file in a folder.")
-    with tempfile.TemporaryDirectory(prefix="supervisor-compare-") as state:
-        workspace = replace(here(), state=Path(state))
+    with aside(here()) as workspace:
         try:
             done = with_rig(
                 workspace, lambda rig: comparison.compare(rig, a, b, require_gain), quiet=True

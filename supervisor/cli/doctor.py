@@ -1,8 +1,5 @@
 """`doctor`."""
 
-import tempfile
-from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -19,12 +16,10 @@ Finding = tuple[str, str, str]  # ok, warning or failed; what was checked; what 
 
 def doctor(as_json: Json = False) -> None:
     """Check the settings, tasks, sandbox and model, and run one real trial. It records nothing."""
-    from supervisor.cli.wiring import with_rig
+    from supervisor.cli.wiring import aside, with_rig
 
-    with tempfile.TemporaryDirectory(prefix="supervisor-doctor-") as state:
-        findings = with_rig(
-            replace(here(), state=Path(state)), _examine, improving=True, quiet=True
-        )
+    with aside(here()) as workspace:
+        findings = with_rig(workspace, _examine, improving=True, quiet=True)
     healthy = all(level != "failed" for level, _, _ in findings)
     if as_json:
         checks = [dict(zip(("level", "check", "detail"), f, strict=True)) for f in findings]
@@ -50,7 +45,7 @@ def _tasks(rig: "Rig") -> list[Finding]:
     from gates import caveats
 
     tasks, settings = rig.tasks, rig.config.gate_table.settings()
-    sizes = f"{len(tasks.train):,} train, {len(tasks.validation):,} validation, {len(tasks.test):,} test"
+    sizes = ", ".join(f"{len(listed):,} {name}" for name, listed in vars(tasks).items())
     findings = [("ok", "tasks", sizes)]
     if leaked := len(tasks.train) - len(tasks.studyable(rig.config.evidence.show_validation)):
         said = f"{plural(leaked, 'training task')} also held out; the improver will not see those"

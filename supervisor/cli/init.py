@@ -1,12 +1,16 @@
 """`init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from supervisor.cli.common import say
 from supervisor.errors import BadInput
+from supervisor.text import some
+
+if TYPE_CHECKING:
+    from supervisor.loop.rig import Rig
 
 
 def init(
@@ -27,10 +31,18 @@ def init(
     ] = None,
     test_size: Annotated[int | None, typer.Option(min=0, help="Rows. The same default.")] = None,
     seed: Annotated[int, typer.Option(help="For the split.")] = 0,
+    describe: Annotated[
+        str, typer.Option(help="The job, in words. The improver writes the first strategy.")
+    ] = "",
+    improver_model: Annotated[
+        str, typer.Option(help="PROVIDER:NAME. Makes the improver an agent on that model.")
+    ] = "",
+    improver_base_url: Annotated[str, typer.Option(help="That model's endpoint.")] = "",
 ) -> None:
     """Make a workspace, with the starter's tasks or your own."""
     from supervisor.config.scaffold import Source, scaffold
     from supervisor.config.schema import Columns
+    from supervisor.config.workspace import CONFIG_NAME
 
     columns = Columns(id=id_column, input=input_column, expected=expected, group=group)
     source = None
@@ -42,5 +54,49 @@ def init(
         raise BadInput("Those options describe a task file. Name it with --tasks FILE.")
     if folder.is_file():
         raise BadInput(f"{folder} is a file. To use it as tasks: supervisor init --tasks {folder}")
-    say(*scaffold(folder.resolve(), source))
+    root, model = folder.resolve(), _model_table(improver_model, improver_base_url)
+    if not (describe and (root / CONFIG_NAME).exists()):
+        if describe and not model:
+            raise BadInput(
+                "--describe needs a model to write with: --improver-model PROVIDER:NAME."
+            )
+        say(*scaffold(root, source, model))
+    if describe:
+        _describe(root, describe)
     say(f"Next: {'' if folder == Path() else f'cd {folder} && '}supervisor run")
+
+
+def _model_table(written: str, base_url: str) -> dict[str, str]:
+    if not written and not base_url:
+        return {}
+    provider, _, name = written.partition(":")
+    if provider not in ("anthropic", "openai", "local") or not name:
+        raise BadInput(
+            "Write --improver-model as anthropic:NAME, openai:NAME or local:NAME. For more, fill "
+            "in [improver.model] in supervisor.toml; --describe then uses that."
+        )
+    return {"provider": provider, "name": name} | ({"base_url": base_url} if base_url else {})
+
+
+def _describe(root: Path, description: str) -> None:
+    from supervisor.cli.wiring import aside, opened, with_rig
+    from supervisor.config.workspace import Workspace
+    from supervisor.journal.records import Spent
+    from supervisor.loop.describing import write_first_strategy
+
+    workspace = Workspace.find(root)
+    if workspace.config.improver.kind == "search":
+        raise BadInput(f"{root}: the search improver writes nothing. Set another improver.kind.")
+
+    async def work(rig: "Rig") -> list[str]:
+        try:
+            return await write_first_strategy(rig, description)
+        finally:  # the workspace paid for it
+            journal.append(Spent(role="task", usage=rig.state.spend["task"]))
+            journal.append(Spent(role="improver", usage=rig.state.spend["improver"]))
+
+    with opened(workspace) as (journal, _), aside(workspace) as draft:
+        if journal.state.champion:
+            raise BadInput(f"{root} has run already. Use --describe in a new workspace.")
+        written = with_rig(draft, work, improving=True)
+    say(f"The improver wrote {some(written)}, and it passed the smoke test.")

@@ -85,8 +85,8 @@ def show(
         f"Candidate {candidate.id} ({proposed.origin}, {proposed.commit[:10]}): {candidate.outcome}"
     )
     say(*([violation.message for violation in proposed.violations] or [candidate.reason]))
-    if verdict and (line := gain_line(verdict)):
-        say(line)
+    if verdict:
+        say(gain_line(verdict))
     if proposed.saw_validation:
         say(SHOWN)
     say("", f"Hypothesis: {proposed.rationale or '(none)'}")

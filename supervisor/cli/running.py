@@ -62,9 +62,9 @@ def apply(as_json: Json = False) -> None:
     from supervisor.loop.syncing import apply_champion
 
     workspace = here()
-    if not workspace.journal.exists():
-        raise BadInput("There is no champion yet. Run `supervisor run` first.")
     with opened(workspace) as (journal, repo):
+        if not journal.state.champion:
+            raise BadInput("There is no champion yet. Run `supervisor run` first.")
         written, conflicts = apply_champion(workspace, journal, repo, secrets_of(workspace.config))
         champion = journal.state.champion
     if as_json:

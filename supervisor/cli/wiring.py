@@ -4,8 +4,11 @@ import asyncio
 import importlib
 import signal
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import gates
@@ -30,7 +33,7 @@ from supervisor.redaction import Secrets
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
-from supervisor.sandboxes.choose import choose_sandbox, require_program, user_mounts
+from supervisor.sandboxes.choose import choose_sandbox, end_leftovers, require_program, user_mounts
 from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
 from supervisor.tasks.task import TaskSets
 from supervisor.trials.pool import Pool
@@ -73,6 +76,13 @@ def opened(workspace: Workspace) -> Iterator[tuple[Journal, Repo]]:
         yield journal, Repo(workspace.git)
 
 
+@contextmanager
+def aside(workspace: Workspace) -> Iterator[Workspace]:
+    """The same settings and tasks with a throwaway record, for work that is no part of a run."""
+    with tempfile.TemporaryDirectory(prefix="supervisor-") as state:
+        yield replace(workspace, state=Path(state))
+
+
 @asynccontextmanager
 async def _rig(
     workspace: Workspace, journal: Journal, repo: Repo, improving: bool, quiet: bool
@@ -89,6 +99,7 @@ async def _rig(
         for role, settings in models_of(config, improving).items():
             models[role] = _model(workspace, journal, role, settings, total, secrets)
             stack.push_async_callback(models[role].provider.close)
+        end_leftovers(workspace)
         remove(workspace.scratch)
         stack.callback(remove, workspace.scratch)
         gateway = await stack.enter_async_context(Gateway().running())
@@ -184,6 +195,10 @@ def _model(
         provider = LocalProvider(model_file(config.name, workspace.root), config, workers)
     else:
         provider = hosted_provider(config, TABLES[role])
+
+    if (dearest := journal.state.dearest.get(role)) is not None:
+        for budget in budgets:
+            budget.saw(dearest)
 
     def meter(usage: Usage) -> None:
         journal.append(Spent(role=role, usage=usage))

@@ -12,7 +12,7 @@ from supervisor.errors import BadInput
 from supervisor.lessons.revise import EMPTY
 from supervisor.repo.folder import list_folder
 from supervisor.tasks.split import choose_scope, looks_like_labels, split_tasks
-from supervisor.tasks.task import Task, load_tasks
+from supervisor.tasks.task import Task, check_public, load_tasks
 from supervisor.text import plural, write_atomically
 
 SPLITS = ("train", "validation", "test")
@@ -41,7 +41,7 @@ provider = "local"
 name = "{model}"
 
 [improver]
-kind = "search"
+{improver}
 
 [gate]
 # {why}.
@@ -72,7 +72,7 @@ class Source:
     seed: int
 
 
-def scaffold(root: Path, source: Source | None) -> list[str]:
+def scaffold(root: Path, source: Source | None, improver_model: dict[str, str]) -> list[str]:
     """Returns what to tell the user. It overwrites nothing, and writes nothing on bad input."""
     if (root / CONFIG_NAME).exists():
         raise BadInput(f"{root / CONFIG_NAME} exists already. Edit it, or init another folder.")
@@ -87,19 +87,22 @@ def scaffold(root: Path, source: Source | None) -> list[str]:
             f"tasks/{n}.jsonl": _jsonl(s, labels) for n, s in zip(SPLITS, sets, strict=True) if s
         }
     else:
-        paths = sorted((starter / "tasks").iterdir())
+        paths = sorted((starter / "tasks").glob("[!.]*"))
         files |= {f"tasks/{path.name}": path.read_text(encoding="utf-8") for path in paths}
         plain = TasksConfig(validation="")
         sets = [load_tasks(starter / "tasks" / f"{name}.jsonl", plain) for name in SPLITS]
     scope, why = choose_scope(sets[1])
-    files[CONFIG_NAME] = _config(bool(sets[2]), source.public if source else [], scope, why)
+    public = source.public if source else []
+    files[CONFIG_NAME] = _config(bool(sets[2]), public, scope, why, improver_model)
     _write(root, files)
     sizes = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
     return [f"Made a workspace in {root}. Tasks: {sizes}.", *notes, f"Scope: {scope}. {why}."]
 
 
-def _config(has_test: bool, public: list[str], scope: str, why: str) -> str:
+def _config(has_test: bool, public: list[str], scope: str, why: str, model: dict[str, str]) -> str:
+    keys = "".join(f"\n{name} = {json.dumps(value)}" for name, value in model.items())
     return CONFIG.format(
+        improver=f'kind = "agent"\n\n[improver.model]{keys}' if model else 'kind = "search"',
         test='test = "tasks/test.jsonl"\n' if has_test else "",
         public=f"public = {json.dumps(public)}\n" if public else "",
         model=DEFAULT_LOCAL_MODEL,
@@ -111,6 +114,7 @@ def _config(has_test: bool, public: list[str], scope: str, why: str) -> str:
 def _split(source: Source, notes: list[str]) -> list[list[Task]]:
     config = TasksConfig(validation="", columns=source.columns, public=source.public)
     tasks, test = load_tasks(source.tasks, config), list[Task]()
+    check_public(source.tasks, tasks, config)
     share = min(MOST_HELD_OUT, max(1, round(len(tasks) / 5)))
     sizes = [
         source.validation_size or share,

@@ -84,6 +84,7 @@ class State:
     sampled: set[str] = field(default_factory=set)
     confirmations: int = 0
     spend: dict[str, Usage] = field(default_factory=lambda: {"task": Usage(), "improver": Usage()})
+    dearest: dict[str, float] = field(default_factory=dict)  # one call's bill, in this epoch
     trials: int = 0
     denied: int = 0
     violations: Counter[str] = field(default_factory=Counter)
@@ -130,12 +131,15 @@ class State:
                 self._add_trial(record, running)
             case r.Spent():
                 self.spend[record.role] += record.usage
+                if record.usage.calls == 1 and record.usage.dollars:
+                    key = record.role
+                    self.dearest[key] = max(self.dearest.get(key, 0.0), record.usage.dollars)
             case r.Sampled():
                 self.sampled.add(record.batch)
             case r.Imported():
                 self.first = self.champion = self.folder = record.commit
             case r.Configured():
-                self.setup = record.setup
+                self.setup, self.dearest = record.setup, {}
                 self._new_epoch()
             case r.EditNoticed():
                 self.edit = record.commit

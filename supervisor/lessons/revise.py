@@ -39,7 +39,9 @@ def revise(
     present = {line.rstrip() for line in lines}
     before = [lesson for lesson in owned if lesson.line in present]
     draft = parse_draft(subject.draft or "")
-    lessons = [lesson for lesson in before if _survives(lesson, draft)]
+    # A candidate's hypothesis stands in for its lesson only until it has a diagnosis.
+    stand_in = ([subject.id], _plain(subject.proposed.rationale))
+    lessons = [n for n in before if _survives(n, draft) and (n.candidates, n.text) != stand_in]
     for section, words in _entries(draft, subject):
         cited = _cited(words, subject, candidates)
         said = _plain(words)

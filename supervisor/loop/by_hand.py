@@ -9,7 +9,7 @@ from supervisor.loop.rig import Rig
 from supervisor.loop.run import measure, run
 from supervisor.loop.vetting import Edit, read_edit, vet
 from supervisor.repo.worktree import close_worktree
-from supervisor.text import plural, some
+from supervisor.text import some
 
 
 def _require_idle(rig: Rig) -> None:
@@ -88,5 +88,5 @@ def _offer_repair(rig: Rig, violations: list[Violation]) -> None:
         listed = "".join(f"\n- {violation.message}" for violation in violations[:20])
         raise CheckFailed(
             f"Refused before any trial:{listed}\n"
-            f"Repair it in {rig.workspace.proposal} and submit again: {plural(left, 'chance')} left."
+            f"Repair it in {rig.workspace.proposal} and submit again ({left} left)."
         )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from improver.base import Failed
+from improver.base import Brief, Failed
 from supervisor.journal.records import Proposed, Refused, Violation
 from supervisor.loop.desk import consult, desk_folder, make_brief
 from supervisor.loop.rig import Rig
@@ -17,24 +17,28 @@ MAX_RATIONALE = 4000
 
 
 async def propose(rig: Rig) -> None:
-    number = len(rig.state.candidates) + 1
-    worktree = rig.workspace.worktree(number)
-    remove(desk_folder(rig, number))  # an interrupted proposal starts again
+    brief = make_brief(rig, len(rig.state.candidates) + 1)
+    commit_candidate(rig, rig.config.improver.kind, *await edit_champion(rig, brief))
+
+
+async def edit_champion(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]]:
+    """The improver's files, its rationale, and what is still wrong with them."""
+    worktree = rig.workspace.worktree(brief.iteration)
+    remove(desk_folder(rig, brief.iteration))  # an interrupted proposal starts again
     open_view(rig, worktree, rig.state.champion)
     try:
-        files, rationale, violations = await _attempts(rig, number)
+        return await _attempts(rig, brief)
     finally:
         close_worktree(rig.repo, worktree)
-    commit_candidate(rig, rig.config.improver.kind, files, rationale, violations)
 
 
 def open_view(rig: Rig, path: Path, commit: str) -> None:
     open_worktree(rig.repo, path, commit, rig.view.shown(rig.repo.files(commit)))
 
 
-async def _attempts(rig: Rig, number: int) -> tuple[Files, str, list[Violation]]:
+async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]]:
     """The first try, then a bounded number of repairs."""
-    brief, champion = make_brief(rig, number), rig.state.champion
+    number, champion = brief.iteration, rig.state.champion
     files: Files = rig.repo.files(champion)
     rationale, violations, last = "", list[Violation](), None
     for _ in range(1 + rig.config.improver.repairs):

@@ -73,12 +73,13 @@ async def _users_check(rig: Rig, commit: str) -> list[Violation]:
 async def _smoke(rig: Rig, commit: str, number: int) -> list[Violation]:
     """Refuses a strategy that gives no answer at all where the champion gives one."""
     state = rig.state
-    answered = [
-        t for t in state.batch(state.training_batch(state.champion)) if t.status == "graded"
-    ]
+    studied = state.training_batch(state.champion)
+    answered = [trial.task for trial in state.batch(studied) if trial.status == "graded"]
+    if studied not in state.sampled:  # a first strategy has no champion to go by
+        answered = [task.id for task in rig.tasks.studyable(rig.config.evidence.show_validation)]
     batch, violations = f"{state.epoch}/smoke-{commit[:12]}", []
-    for index, known in enumerate(answered[:SMOKE_TASKS]):
-        plan = Plan(batch, index, "smoke", commit, "train", known.task, number, "candidate")
+    for index, task in enumerate(answered[:SMOKE_TASKS]):
+        plan = Plan(batch, index, "smoke", commit, "train", task, number, "candidate")
         [trial] = await rig.run_trials(f"candidate {number}, smoke test", [plan])
         if trial.status == "graded":
             return []
@@ -98,10 +99,9 @@ async def try_draft(rig: Rig, edit: Edit, number: int, task_ids: Sequence[str]) 
         return f"Not run. These are not training tasks: {some(unknown)}."
     batch = f"{state.epoch}/draft-{number}"
     recorded = state.batch(batch)
+    usual = telling_tasks(rig, state.champion, DRAFT_TASKS, batch)
     room = config.improver.draft_trials - len(recorded)
-    chosen = list(task_ids or telling_tasks(rig, state.champion, DRAFT_TASKS, batch))[
-        : max(0, room)
-    ]
+    chosen = list(task_ids or usual or sorted(known)[:DRAFT_TASKS])[: max(0, room)]
     if not chosen:
         return "Not run. No draft trials are left (improver.draft_trials)."
     commit = rig.repo.commit(files, [state.champion], f"Draft of candidate {number}")

@@ -50,13 +50,10 @@ class Comparison:
 
     def markdown(self) -> str:
         lines = [f"### {HEADLINES[self.result]}", ""]
-        lines += [
-            f"From {markdown(self.a)} to {markdown(self.b)}. {markdown(self.verdict.reason, 2000)}"
-        ]
-        lines += [
-            "",
-            f"{gain_line(self.verdict) or ''} {plural(self.trials, 'trial')}, {self.spend}.".strip(),
-        ]
+        reason = markdown(self.verdict.reason, 2000)
+        spent = f"{plural(self.trials, 'trial')}, {self.spend}."
+        lines += [f"From {markdown(self.a)} to {markdown(self.b)}. {reason}", ""]
+        lines.append(f"{gain_line(self.verdict)} {spent}")
         rows, more = task_rows(self.verdict, ROWS)
         if rows:
             header = [

@@ -3,7 +3,7 @@
 from gates import TaskRow, Verdict
 
 HEADER = ("task", "champion", "candidate", "change", "status")
-FIRST = ("broke", "suspect", "fell", "fixed")
+FIRST = ("broke", "fixed", "lower", "higher")
 
 
 def task_rows(verdict: Verdict, most: int | None) -> tuple[list[list[str]], int]:
@@ -29,9 +29,9 @@ def _arm(mean: float | None, trials: int) -> str:
     return f"{mean:.2f} in {trials}" if trials else f"{mean:.2f} earlier"
 
 
-def gain_line(verdict: Verdict) -> str | None:
+def gain_line(verdict: Verdict) -> str:
     if verdict.gain is None or verdict.interval is None:
-        return None
+        return "Change in mean score: not estimated, as the hearing drew no tasks at random."
     low, high = (100 * bound for bound in verdict.interval)
     return (
         f"Change in mean score: {100 * verdict.gain:+.1f} points "

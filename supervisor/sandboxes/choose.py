@@ -8,8 +8,11 @@ from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.sandboxes import bubblewrap
 from supervisor.sandboxes.base import Mount, Sandbox
-from supervisor.sandboxes.plain import NoSandbox
+from supervisor.sandboxes.plain import NoSandbox, kill_marked
 from supervisor.sandboxes.toolchain import discover
+from supervisor.text import digest
+
+OWNER = "SUPERVISOR_WORKSPACE"
 
 
 def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
@@ -35,10 +38,21 @@ def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
     hidden += [folder / ".git" for path in list(hidden) for folder in path.parents]
     hidden = [path for path in dict.fromkeys(hidden) if path.exists() or path.name != ".git"]
     toolchain = discover(programs, [workspace.root, *hidden], workspace.root)
+    toolchain.variables[OWNER] = _owner(workspace)
     if problem is None:
         return bubblewrap.Bubblewrap(toolchain), None
     why = " `search` writes no code, so the run goes on." if may_go_without else ""
     return NoSandbox(toolchain), f"Running without a sandbox: {problem}.{why}"
+
+
+def _owner(workspace: Workspace) -> str:
+    return digest(str(workspace.state))[:32]
+
+
+def end_leftovers(workspace: Workspace) -> None:
+    """What a killed supervisor left: jobs without a sandbox, or a sandbox still being set up.
+    Call it only with the workspace's lock."""
+    kill_marked(OWNER, _owner(workspace))
 
 
 def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[Mount]:

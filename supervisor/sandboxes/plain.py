@@ -23,15 +23,15 @@ async def run_on_host(job: Job) -> Finished:
             try:
                 await child.wait()
             finally:
-                _kill_marked(mark)
+                kill_marked(MARK, mark)
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         return Finished(127, "", f"{job.command[0]}: {error.strerror}", 0.0, False)
     return child.finished()
 
 
-def _kill_marked(mark: str) -> None:
-    """Descendants that left the process group still carry the job's variable."""
-    wanted = f"{MARK}={mark}".encode()
+def kill_marked(name: str, mark: str) -> None:
+    """Descendants that left the process group, or lost their parent, still carry its variable."""
+    wanted = f"{name}={mark}".encode()
     for environ in Path("/proc").glob("[0-9]*/environ"):
         with suppress(OSError):
             if wanted in environ.read_bytes():

@@ -101,4 +101,4 @@ def _too_wide(folder: Path, hidden: list[Path]) -> bool:
     real, home = folder.resolve(), Path.home().resolve()
     if home.is_relative_to(real) or real in (home / ".local", Path("/tmp")):
         return True
-    return any(real == path or real == path.parent for path in hidden)
+    return real in hidden or real / ".git" in hidden

@@ -70,6 +70,7 @@ class TaskSets:
                 f"{workspace.path(config.validation)} has no tasks, so nothing could be judged. "
                 "Add rows to it."
             )
+        check_public(workspace.path(config.validation), list(validation.values()), config)
         return cls(train, validation, test)
 
     def of(self, split: Split) -> dict[str, Task]:
@@ -107,12 +108,20 @@ def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
     return tasks
 
 
+def check_public(path: Path, tasks: list[Task], config: TasksConfig) -> None:
+    present = {column_key(name) for task in tasks for name in task.row}
+    if missing := [name for name in config.public if column_key(name) not in present]:
+        raise BadInput(
+            f'{path}: no task has "{missing[0]}", which is listed as public. Fix the name.'
+        )
+
+
 def _check_columns(path: Path, rows: list[Row], config: TasksConfig) -> None:
     present = list(dict.fromkeys(name for row in rows for name in row.fields))
     columns = config.columns.model_dump()
     needed = [name for role, name in columns.items() if role != name or role == "input"]
     needed += [columns["expected"]] if config.kind == "match" else []
-    for name in [*needed, *config.public] if rows else []:
+    for name in needed if rows else []:
         if column_key(name) not in map(column_key, present):
             raise missing_column(path, name, present)
 

@@ -1,0 +1,30 @@
+"""Have the improver write the first strategy from a description, before any baseline."""
+
+from dataclasses import replace
+
+from supervisor.errors import CheckFailed
+from supervisor.loop.desk import make_brief
+from supervisor.loop.proposing import edit_champion
+from supervisor.loop.rig import Rig
+from supervisor.loop.syncing import catch_up
+from supervisor.repo.source import write_strategy
+
+GOAL = (
+    "Write the first strategy for this job: {description}\n"
+    "Nothing has run yet, so there are no traces. The files here are a generic sample, to adapt or "
+    "replace. `{command}` gets one task as JSON on standard input and must print only the answer. "
+    "The training rows are in train.jsonl in the evidence folder."
+)
+
+
+async def write_first_strategy(rig: Rig, description: str) -> list[str]:
+    """`rig` has a journal of its own, as this is no candidate. Returns the files written."""
+    catch_up(rig)
+    goal = GOAL.format(description=description, command=" ".join(rig.config.harness.command))
+    files, _, violations = await edit_champion(rig, replace(make_brief(rig, 1), goal=goal))
+    if violations:
+        raise CheckFailed(
+            f"The improver wrote no working strategy. {violations[0].message} "
+            "The generic one is still in place; the same command tries again."
+        )
+    return write_strategy(rig.workspace.strategy, rig.repo.files(rig.state.champion), files)
