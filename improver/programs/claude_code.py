@@ -41,6 +41,7 @@ class ClaudeCode(Program):
             # here would be paid for twice.
             "CLAUDE_CODE_MAX_RETRIES": "0",
             "API_TIMEOUT_MS": str(24 * 3600 * 1000),
+            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(30 * 60 * 1000),  # the most it allows
         }
         if model.context_tokens:
             env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
