@@ -33,7 +33,6 @@ def server():
 
 
 @pytest.fixture
-def toy(tmp_path, need, monkeypatch):
-    need(bubblewrap.problem())
+def toy(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", clean_environment()["PATH"])
     return Toy(tmp_path / "workspace")

@@ -1,4 +1,4 @@
-"""A toy workspace, driven through the real command line with real git, SQLite and bubblewrap."""
+"""A toy workspace, driven through the real command line with real git, SQLite and sandbox."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from supervisor.cli.main import app
 from supervisor.journal.store import read_state
+from supervisor.sandboxes import bubblewrap
 
 CHECKOUT = Path(__file__).parent.parent
 # It shouts a word back when skills.txt has the word's first letter, and otherwise mumbles.
@@ -27,7 +28,7 @@ WORDS = {
     "test": ["aardvark", "buffalo", "cheetah", "dolphin"],
 }
 CONFIG = {
-    "": {"sandbox": "bubblewrap", "workers": 2},
+    "": {"sandbox": "none" if bubblewrap.problem() else "bubblewrap", "workers": 2},
     "strategy": {"editable": ["skills.txt", "notes/**"], "readonly": ["README.md"]},
     "harness": {"command": ["sh", "agent.sh"]},
     "tasks": {name: f"{name}.jsonl" for name in WORDS},

@@ -18,6 +18,12 @@ from tests.support import processes_with, wait_for
 HELD_OUT = ("avocado", "biscuit", "custard", "dumpling", "aardvark", "buffalo", "cheetah")
 
 
+@pytest.fixture
+def toy(toy, need):
+    need(bubblewrap.problem())
+    return toy
+
+
 def snoop(toy):
     return (
         "git show HEAD:hidden.txt; git log --all -p; git sparse-checkout disable; ls -a; "

@@ -17,8 +17,8 @@ def test_it_finds_the_best_point_repeats_none_and_stops_when_none_is_left(toy):
     toy.write("strategy_repo/knobs.json", json.dumps(KNOBS))
     toy.write(
         "strategy_repo/agent.sh",
-        "grep -q '\"value\": true' knobs.json && grep -q '\"value\": 3' knobs.json || exit\n"
-        + toy.read("strategy_repo/agent.sh"),
+        "grep -q '\"value\": true' knobs.json || exec echo no\n"
+        "grep -q '\"value\": 3' knobs.json || exec echo no\n" + toy.read("strategy_repo/agent.sh"),
     )
     toy.set("strategy", editable=["knobs.json"])
     toy.set("improver", kind="search", command=None)
