@@ -130,6 +130,31 @@ def interval(differences: Iterable[float], risk: float = 0.05) -> Interval:
     return _lower_bound(counts, risk / 2), -_lower_bound(mirrored, risk / 2)
 
 
+def unpaired_interval(before: Tally, after: Tally, risk: float = 0.05) -> Interval:
+    """The same for the change between two arms that were not run in pairs."""
+    (old_low, old_high), (new_low, new_high) = (
+        (
+            _least_mean(t.count, t.total, risk / 4),
+            1 - _least_mean(t.count, t.count - t.total, risk / 4),
+        )
+        for t in (before, after)
+    )
+    return new_low - old_high, new_high - old_low
+
+
+@lru_cache(maxsize=4096)
+def _least_mean(count: float, total: float, risk: float) -> float:
+    """The highest mean that the scores show to be too low, rounded down."""
+    low, high = 0.0, 1.0
+    for _ in range(8):
+        mean = (low + high) / 2
+        if evidence_above(count, total, mean) * risk >= 1:
+            low = mean
+        else:
+            high = mean
+    return low
+
+
 def _lower_bound(counts: dict[float, int], risk: float) -> float:
     """The highest mean that an even mixture of fixed-stake bets refutes, rounded down."""
     low, high = -1.0, 1.0

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from gates.case import Case, Ruling
-from gates.evidence import Tally, fall, interval
-from gates.records import TaskRow, Verdict
+from gates.evidence import Tally, fall, interval, unpaired_interval
+from gates.records import Interval, TaskRow, Verdict
 
 FEWEST_PAIRS = 8  # with fewer, an interval spans nearly everything
+FEWEST_TRIALS = 3  # the same for each arm, where they were not paired
 _ORDER = ("broke", "fixed", "lower", "higher", "cleared", "same")
 
 
@@ -50,7 +51,7 @@ def _gain(case: Case) -> float | None:
 
 
 def _row(case: Case, task: str) -> TaskRow:
-    fresh, after, pairs = case.champion.get(task), case.candidate.get(task), case.paired.get(task)
+    fresh, after = case.champion.get(task), case.candidate.get(task)
     before = case.champion_so_far(task)
     return TaskRow(
         task=task,
@@ -59,8 +60,16 @@ def _row(case: Case, task: str) -> TaskRow:
         candidate_trials=int(after.count) if after else 0,
         candidate_mean=after.mean if after else None,
         status=_status(case, task, fresh or before, after),
-        interval=interval(pairs) if pairs and len(pairs) >= FEWEST_PAIRS else None,
+        interval=_change(case.paired.get(task, []), before, after),
     )
+
+
+def _change(pairs: list[float], before: Tally, after: Tally | None) -> Interval | None:
+    if len(pairs) >= FEWEST_PAIRS:
+        return interval(pairs)
+    if after and min(before.count, after.count) >= FEWEST_TRIALS:
+        return unpaired_interval(before, after)
+    return None
 
 
 def _status(case: Case, task: str, before: Tally, after: Tally | None) -> str:

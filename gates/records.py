@@ -52,7 +52,7 @@ class TaskRow:
     """One task's trials in one hearing.
 
     `champion_mean` comes from the champion's history when it did not run in the hearing.
-    `interval` bounds the change on this task, where enough pairs were run to say anything.
+    `interval` bounds the change on this task, where enough trials were run to say anything.
     """
 
     task: str

@@ -42,6 +42,7 @@ class Brief:
     learning: str
     champion: Past
     history: Sequence[Past] = ()
+    facts: Sequence[str] = ()  # how a trial runs and what the gate can show
     suggestions: Sequence[str] = ()  # near misses to repair and candidates to merge
     problems: Sequence[str] = ()  # why the checks refused the last edit; asks for a repair
     result: Past | None = None  # when reflecting: the candidate just judged

@@ -34,7 +34,7 @@ def read_text(path: Path, max_bytes: int) -> str:
             continue
         if "\0" not in text:
             return text
-    raise BadInput(f"{path} is not text in a known encoding. Save it as UTF-8.")
+    raise BadInput(f"{path} is not text: it has NUL bytes or a broken encoding. Save it as UTF-8.")
 
 
 def _guesses(data: bytes) -> list[str]:

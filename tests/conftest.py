@@ -2,7 +2,6 @@ import os
 
 import pytest
 
-from supervisor.sandboxes import bubblewrap
 from tests.improvers.server import Server
 from tests.support import Toy, clean_environment
 

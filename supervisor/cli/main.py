@@ -1,6 +1,7 @@
 """The `supervisor` command: its subcommands, and how errors become exit codes."""
 
 import functools
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -73,4 +74,6 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, text must not crash it
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="supervisor")

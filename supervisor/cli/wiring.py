@@ -192,7 +192,8 @@ def _model(
     provider: Provider
     if config.provider == "local":
         workers = workspace.config.workers if role == "task" else 1
-        provider = LocalProvider(model_file(config.name, workspace.root), config, workers)
+        with _interruptible():
+            provider = LocalProvider(model_file(config.name, workspace.root), config, workers)
     else:
         provider = hosted_provider(config, TABLES[role])
 
@@ -204,6 +205,16 @@ def _model(
         journal.append(Spent(role=role, usage=usage))
 
     return Model(config, provider, pricing, budgets, meter, secrets)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """asyncio would hold a Ctrl-C back until a blocking download had ended."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def make_grader(workspace: Workspace) -> Grader:

@@ -19,6 +19,10 @@ from supervisor.repo.view import View
 from supervisor.tasks.task import TaskSets, as_text
 from supervisor.text import one_line, plural, write_atomically
 
+COLUMNS = (
+    *("task", "split", "score", "change", "status", "tokens", "seconds"),
+    *("expected", "answer", "input", "feedback"),
+)
 GUIDE = {
     "scores": [
         "learning.md: the lessons so far",
@@ -131,14 +135,15 @@ class Evidence:
     def _results(self, folder: str, trials: list[Trial], changes: dict[str, str]) -> None:
         if not self._shows("summaries"):
             return
-        rows = ["task\tsplit\tscore\tchange\tstatus\ttokens\texpected\tanswer\tinput\tfeedback"]
+        rows = ["\t".join(COLUMNS)]
         names: Counter[str] = Counter()
         for trial in sorted(trials, key=lambda trial: trial.score):
             trace = read_trace(self.workspace.traces, trial)
             task = self.tasks.of(trial.split)[trial.task]
             change = changes.get(trial.task, "") if trial.split == "train" else ""
             cells = [trial.task, trial.split, f"{trial.score:g}", change, trial.status]
-            cells += [str(trial.usage.tokens), task.expected or "", trace.get("answer", "")]
+            cells += [str(trial.usage.tokens), f"{trial.seconds:.2f}"]
+            cells += [task.expected or "", trace.get("answer", "")]
             cells += [as_text(task.row["input"]), trace.get("feedback", "")]
             rows.append("\t".join(one_line(cell, 300) for cell in cells))
             if self._shows("traces"):

@@ -24,7 +24,8 @@ def trace_text(trial: Trial, trace: Json) -> str:
     task = trace.get("task", {})
     parts = [
         f"task: {trial.task}\nscore: {trial.score:g}\nstatus: {trial.status}\n"
-        f"exit code: {trace.get('exit_code')}\ntokens: {trial.usage.tokens}",
+        f"exit code: {trace.get('exit_code')}\ntokens: {trial.usage.tokens}\n"
+        f"seconds: {trial.seconds:.2f}, of which the model took {trial.usage.seconds:.2f}",
         *(f"=== {name}\n{as_text(value)}" for name, value in task.items() if name != "id"),
         *_calls(trace.get("exchanges", [])),
     ]

@@ -10,6 +10,7 @@ from pathlib import Path
 from improver.base import Brief, Desk, Endpoint, Failed, Misconfigured, Past, Ran
 from supervisor.errors import BadInput
 from supervisor.evidence.archive import PASS, archive, suggestions
+from supervisor.evidence.facts import facts
 from supervisor.gateway.server import Session
 from supervisor.lessons.keep import read_lessons
 from supervisor.loop.rig import Rig
@@ -48,6 +49,7 @@ def make_brief(rig: Rig, number: int) -> Brief:
         learning=learning[:MAX_LEARNING],
         champion=pasts[champion],
         history=list(pasts.values()),
+        facts=facts(rig.config, len(rig.tasks.validation)),
         suggestions=suggestions(state),
         failures=Counter(CAUSES[t.status] for t in trials if t.score < PASS).most_common(),
     )

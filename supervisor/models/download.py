@@ -1,6 +1,7 @@
 """Turn a model's name into a GGUF file on this machine."""
 
 import os
+import sys
 from pathlib import Path
 
 from supervisor.errors import BadInput, Outage
@@ -64,5 +65,6 @@ def _download_and_convert(name: str, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
+            print(f"Converting {name} for llama.cpp, once.", file=sys.stderr)
             convert(Path(folder), target.with_suffix(".partial"))
             target.with_suffix(".partial").replace(target)

@@ -48,7 +48,7 @@ class MatchGrader:
         return not isinstance(expected, str) and same_kind and bool(given == expected)
 
     def _plain(self, text: str) -> str:
-        text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
+        text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\xa0", " ").strip())
         return text.casefold() if self.ignore_case else text
 
 

@@ -9,7 +9,7 @@ from scipy.stats import binom
 from benchmarks.gate_figures import mixed_run
 from benchmarks.gate_worlds import PANELS, Run, World, erode, fix, flip, lift, rows, same
 from gates import Gate, Result, Settings
-from gates.evidence import evidence_above, interval
+from gates.evidence import Tally, evidence_above, interval, unpaired_interval
 from gates.hearing import hear
 
 SAMPLE = Settings(scope="sample")
@@ -141,3 +141,17 @@ def test_thirty_two_workers_cost_at_most_a_quarter_more_trials():
         spent[width] = sum(run.trials for run in runs), sum(run.rounds for run in runs)
     assert spent[32][0] <= 1.25 * spent[1][0]
     assert spent[32][0] / spent[32][1] >= 20
+
+
+def test_the_unpaired_interval_survives_every_look_and_shows_a_plain_break():
+    rng, missed = Random(7), 0
+    for _ in range(200):
+        before, after, covered = Tally(), Tally(), True
+        for _ in range(40):
+            before.add(rng.random() < 0.7)
+            after.add(rng.random() < 0.4)
+            low, high = unpaired_interval(before, after)
+            covered &= low <= -0.3 <= high
+        missed += not covered
+    assert missed <= 10
+    assert unpaired_interval(Tally(20, 20), Tally(8, 0))[1] < 0

@@ -1,0 +1,32 @@
+"""What an improver needs to know of the settings, since it cannot read them."""
+
+import shlex
+
+from gates import caveats
+from supervisor.config.schema import Config
+from supervisor.gateway.pins import ALLOWED
+
+
+def facts(config: Config, validation_tasks: int) -> list[str]:
+    harness, model, gate = config.harness, config.model, config.gate_table.settings()
+    lines = [
+        f"A trial runs `{shlex.join(harness.command)}` for at most {harness.timeout_seconds:g} "
+        "seconds, with no network but the model's. Nothing can be installed: try a draft to see "
+        "whether a package is there."
+    ]
+    if model:
+        lines.append(
+            f"The model is {model.name}, at most {model.max_calls} calls a trial and "
+            f"{model.max_tokens} tokens a reply. Its sampling is fixed, and asking for more "
+            f"changes nothing. Request fields passed on: {', '.join(sorted(ALLOWED['chat']))}."
+        )
+    if gate.scope == "sample":
+        lines.append(
+            f"The gate looks for a gain of about {100 * gate.min_gain:g} points or more in the "
+            f"mean of {validation_tasks:,} rows. A much smaller one is usually dropped unproven."
+        )
+    else:
+        lines.append(f"The gate repeats {validation_tasks:,} tasks. Fixing one is enough.")
+    if gate.objective != "score":
+        lines.append(f"A change that scores no worse and saves {gate.objective} is kept too.")
+    return lines + [f"From the gate: {note}" for note in caveats(validation_tasks, gate)]
