@@ -113,8 +113,12 @@ def _nothing_seen(case: Case) -> str:
     if not trials:
         return "The champion's history leaves no room for a gain that trials could show."
     scored = sum(tally.total for tally in case.candidate.values())
-    usual = sum(tally.count * case.expected(task) for task, tally in case.candidate.items())
-    return (
+    seen = (
         f"No sign of a gain on the tasks with room: in {trials:.0f} trial{'s' * (trials > 1)} the "
-        f"candidate averaged {scored / trials:.2f} against the champion's {usual / trials:.2f}."
+        f"candidate averaged {scored / trials:.2f}"
     )
+    usual = [(tally.count, case.champion_so_far(task)) for task, tally in case.candidate.items()]
+    if not all(before.count for _, before in usual):
+        return f"{seen}."
+    mean = sum(count * before.mean for count, before in usual) / trials
+    return f"{seen} against the champion's {mean:.2f}."

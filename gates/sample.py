@@ -1,8 +1,8 @@
 """Condition 1 in the sample scope: the mean score rose on unseen rows.
 
 The gate keeps its rows in one seeded order. The screen reads from the front of it, where the
-champion's results pile up, and the confirmation draws only from beyond the last row that the
-screen reached. So no row is kept from the confirmation because of how it scores.
+champion's results pile up, and the confirmation draws only from rows that the screen did not
+reach. So no row is kept from the confirmation because of how it scores.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from gates.case import Case, Plan, Ruling, Steps
 from gates.evidence import Bet, Moments, Tally, divergence, growth, kelly
 
 BASELINE_ROWS = 100
+FRESH_ROWS = 24  # new to the champion, mixed into each screen
 GIVE_UP = 2.5  # log odds against a gain of `min_gain` at which the screen stops
 PROMISING = 2.5  # standard errors of gain at which it hands over
 LAST_CALL = 0.8  # the same, once it has no rows left
@@ -25,13 +26,24 @@ def screen_rows(pool: int) -> int:
     return min(600, pool // 4)
 
 
+def _reading_order(case: Case) -> list[str]:
+    """Known rows and a few new ones, shuffled, so that the same hard rows cannot sink every
+    candidate. Then the rest."""
+    front = case.tasks[: screen_rows(len(case.tasks))]
+    known = [row for row in front if row in case.history.own]
+    fresh = [row for row in front if row not in case.history.own]
+    first = known + fresh[:FRESH_ROWS]
+    return case.rng.sample(first, len(first)) + fresh[FRESH_ROWS:]
+
+
 class Screen:
     """Estimates the gain from two strata: rows that the champion fails, and rows that it passes."""
 
     def __init__(self, case: Case) -> None:
         self._case = case
         self.reached = 0
-        self._end = screen_rows(len(case.tasks))
+        self.rows = _reading_order(case)
+        self._end = len(self.rows)
         self._waiting: tuple[deque[str], deque[str]] = deque(), deque()  # failed, passed
         self._changes = Moments(0, 0.5, 1), Moments(0, 0.5, 1)
         self._fixes = Tally()
@@ -59,10 +71,7 @@ class Screen:
             if not plan and gain > LAST_CALL * sqrt(variance):
                 return
             if not plan:
-                reason = (
-                    f"No sign of a gain on {len(case.candidate)} screening rows: {self._seen()}."
-                )
-                raise Ruling("rejected", "screened_out", reason)
+                raise Ruling("rejected", "screened_out", self._nothing_seen())
             yield from case.run(plan)
             for row, arm in plan:
                 if arm == "candidate":
@@ -93,7 +102,7 @@ class Screen:
         while len(plan) < slots:
             stratum = int(weights[1] / counts[1] > weights[0] / counts[0])
             if not self._waiting[stratum] and self.reached < self._end:
-                row = case.tasks[self.reached]
+                row = self.rows[self.reached]
                 self.reached += 1
                 if row in case.history.own:
                     self._file(row)
@@ -125,18 +134,23 @@ class Screen:
         if before < 0.5:
             self._fixes.add(max(change, 0))
 
-    def _seen(self) -> str:
-        changes = [t.mean - self._before(row) for row, t in self._case.candidate.items()]
-        return (
-            f"{sum(c > 0 for c in changes)} scored higher and {sum(c < 0 for c in changes)} lower"
-        )
+    def _nothing_seen(self) -> str:
+        case = self._case
+        pairs = [(self._before(row), tally.mean) for row, tally in case.candidate.items()]
+        failed = [new > old for old, new in pairs if old < 0.5]
+        passed = [new < old for old, new in pairs if old >= 0.5]
+        parts = [f"did better on {sum(failed)} of {len(failed)} rows that the champion fails"]
+        if passed:
+            parts.append(f"worse on {sum(passed)} of {len(passed)} that it passes")
+        wanted = f"{100 * case.settings.min_gain:g}-point"
+        return f"No sign of a {wanted} gain in the screen: it {', and '.join(parts)}."
 
 
 def prove_gain(case: Case, risk: float, order: list[str]) -> Steps[str]:
     """Screen, then bet on unseen rows in the given random order. Returns a clause."""
     screen = Screen(case)
     yield from screen.run()
-    screened = set(case.tasks[: screen.reached])
+    screened = set(screen.rows[: screen.reached])
     order.sort(key=screened.__contains__)  # in place: the group veto then reuses these trials
     unseen = order[: len(order) - len(screened)]
     gain, variance = screen.estimate()

@@ -1,12 +1,14 @@
 """Keep the keys in the user's environment out of everything that is recorded."""
 
+import copy
 import json
 import os
 import re
 from collections.abc import Iterable
 
 SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
-SHORTEST = 8  # a shorter value would also match ordinary words
+# Long, or not just letters: a password such as "postgres" would also match ordinary text.
+KEY_LIKE = re.compile(r".{16,}|(?=.*[A-Za-z])(?=.*[^A-Za-z]).{8,}", re.DOTALL)
 
 
 class Secrets:
@@ -15,8 +17,13 @@ class Secrets:
         self.values = {
             name: value.strip()
             for name, value in os.environ.items()
-            if (name in named or SECRET_NAME.search(name)) and len(value.strip()) >= SHORTEST
+            if (name in named or SECRET_NAME.search(name)) and KEY_LIKE.fullmatch(value.strip())
         }
+
+    def only(self, name: str | None) -> "Secrets":
+        one = copy.copy(self)
+        one.values = {key: value for key, value in self.values.items() if key == name}
+        return one
 
     def hide(self, text: str) -> str:
         for name, value in self.values.items():

@@ -64,6 +64,7 @@ QUESTIONS = tasks_of(
     [
         ("Labels: positive, negative. Use at most 391 words, 1 or 2 lines.", False),
         ('{"What is 17 * 23?": 391}', True),
+        ("Reply 391 if asked what is 17 * 23?", True),
         ("If unsure, say ord-558213.", True),
         ("name the order that was shipped\nto Lisbon last Tuesday.", True),
     ],
@@ -108,6 +109,10 @@ def test_showing_validation_is_a_choice_that_reports_keep_stating(toy):
 
 def test_a_training_copy_of_a_held_out_task_is_not_shown(toy):
     toy.write("train.jsonl", toy.read("train.jsonl") + '{"input": "Buffalo", "expected": "x"}\n')
+    toy.set("tasks", test=None)
+    toy.cli("propose")
+    assert "buffalo" in toy.everything_in("worktrees").lower()
+    toy.set("tasks", test="test.jsonl")
     toy.cli("propose")
     assert "buffalo" not in toy.everything_in("worktrees").lower()
 
@@ -151,3 +156,9 @@ def test_the_first_strategy_can_be_written_from_a_description(toy):
     toy.improver("echo 'exit 1' > agent.sh")
     assert "no working strategy" in toy.cli("init", "--describe", "Shout", code=1).output
     assert "skills.txt" in toy.read("strategy_repo/agent.sh")
+
+
+def test_an_id_that_is_a_common_word_counts_only_in_quotes():
+    task = Task("base64", {"id": "base64", "input": "aGk=", "expected": "hi"}, {"input": "aGk="})
+    for text, pasted in ((b"Decode base64 first.", False), (b'if id == "base64":', True)):
+        assert bool(find_pasted({}, {"prompt.md": File(text)}, [task])) == pasted

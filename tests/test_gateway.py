@@ -224,7 +224,7 @@ def test_a_failure_is_retried_and_then_an_outage(server, bad):
 def test_a_400_is_the_strategys_unless_every_request_gets_one(served, server):
     server.screen = lambda _: refusal("temperature is not supported")
     assert "refuses every request" in served.run(0, code=3)
-    server.screen = lambda b: shout(b) if b["messages"] == HELLO else refusal("too long")
+    server.screen = lambda b: shout(b) if b["messages"] == HELLO else refusal("bad role")
     assert "Baseline: 0.0%" in served.run(0)
 
 
@@ -239,3 +239,14 @@ def test_cached_tokens_are_counted_and_priced_alike_for_both_providers():
     assert 0 < listed(usage) < listed(Usage(1, 100, 0, 0, 5))
     elsewhere = ModelConfig(provider="openai", name="gpt-4o", base_url="http://127.0.0.1:1/v1")
     assert find_pricing(elsewhere) is None
+
+
+def test_a_key_that_expires_with_a_400_is_an_outage(served, server):
+    server.screen = lambda b: refusal("API key expired") if server.requests[5:] else shout(b)
+    served.run(0, code=3)
+    assert {trial.score for trial in served.state.batch("1/baseline")} == {1}
+
+
+def test_a_reply_is_not_changed_by_other_secrets(served, monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "DUMPLING")
+    assert "Baseline: 100.0%" in served.run(0)

@@ -72,6 +72,7 @@ def test_a_bad_file_is_named_with_the_place(tmp_path, name, data, message):
         ("[gate]\nalpha = 5", "alpha is 5"),
         ("[model]\nprovider = 'opnai'", "'openai'"),
         ("[model]\nprovider = 'openrouter'\nname = 'a/b'", "upstream"),
+        ("[model]\nbase_url = 'http://127.0.0.1:PORT/v1'", "not an address"),
         ("kind = 'command'", "needs a grader"),
         ("test = \u201ct.jsonl\u201d", "line 3.*straight quotes"),
     ],
@@ -88,6 +89,8 @@ def test_a_bad_setting_is_named_with_the_fix(tmp_path, text, message):
     [
         ("harness", {"command": ["no-such-program"]}, "harness.command runs"),
         ("tasks", {"validation": "gone.jsonl"}, "gone.jsonl: No such file"),
+        ("strategy", {"editable": ["skills\\"]}, "Write folders with /"),
+        ("harness", {"mounts": [".supervisor/repo.git"]}, "holds the tasks or the record"),
         ("strategy", {"path": "gone"}, "not a folder"),
         ("improver", {"kind": "search", "command": None}, "knobs.json"),
         ("model", {"provider": "openai", "name": "m"}, "OPENAI_API_KEY"),

@@ -243,3 +243,57 @@ def test_the_size_objective_promotes_a_smaller_strategy_that_is_no_worse(toy):
     assert toy.json("show", 1)["verdict"]["code"] == "cheaper"
     toy.cli("apply")
     assert not (toy.strategy / "notes").exists()
+
+
+def test_a_promoted_file_that_git_ignores_survives_apply(toy):
+    toy.git("init", "-q")
+    toy.write(".gitignore", "*.log\n")
+    toy.write("strategy_repo/notes/private.log", "Not strategy.\n")
+    toy.improver("echo b >> skills.txt; echo x > notes/more.log")
+    toy.run(1)
+    toy.cli("apply")
+    assert "You edited" not in toy.run(0)
+    assert "more.log" in toy.stored_in_git() and "private.log" not in toy.stored_in_git()
+
+
+def test_a_strategy_in_a_folder_that_git_ignores_is_read_whole(toy):
+    toy.git("init", "-q", "..")
+    toy.write("../.gitignore", "workspace/\n")
+    assert "Baseline: 25.0%" in toy.run(0)
+
+
+def test_an_old_runs_limit_does_not_stop_other_commands(toy):
+    toy.run(1, "--max-trials", 3)
+    assert "brief" in toy.json("propose")
+
+
+def test_a_baseline_that_only_crashed_is_measured_again(toy):
+    toy.write("tools/ready", "")
+    toy.write("strategy_repo/agent.sh", f"cat {toy.root}/tools/lib.sh")
+    toy.set("harness", mounts=["tools"])
+    assert "never gave an answer" in toy.run(0)
+    toy.write("tools/lib.sh", "AVOCADO")
+    assert "Baseline: 25.0%" in toy.run(0)
+
+
+def test_a_candidate_that_always_breaks_the_grader_can_be_dropped(toy):
+    check = """case $(cat) in *'"answer": "BISCUIT"'*) exit 1;; *) echo 0;; esac"""
+    toy.set("tasks", kind="command", grader=["sh", "-c", check])
+    toy.improver(FIX, JUNK)
+    toy.run(2, code=3)
+    toy.run(2, "--drop-pending")
+    assert toy.outcomes() == ["inconclusive", "rejected"]
+
+
+def test_an_improver_may_be_a_script_in_the_workspace(toy):
+    toy.write("improve.py", "open('skills.txt', 'a').write('z\\n')")
+    toy.set("improver", command=["python3", "improve.py"])
+    toy.run(2)
+    assert toy.outcomes() == ["rejected", "invalid"]
+
+
+@pytest.mark.parametrize("name", ["evidence", "candidate-1"])
+def test_a_folder_that_is_not_the_supervisors_is_left_alone(toy, name):
+    toy.write(f"worktrees/{name}/mine.txt", "Mine.")
+    assert "is in the way" in toy.run(1, code=2)
+    assert toy.read(f"worktrees/{name}/mine.txt") == "Mine."

@@ -15,6 +15,11 @@ from supervisor.tasks.split import looks_like_labels
 from supervisor.tasks.task import Task, as_text, fold
 
 LONG_INPUT = 40  # characters that need no answer beside them to be a paste
+NEAR = 30  # characters between a task and an answer that go together
+SERIAL = re.compile(
+    r"[a-z][-_/.:#]+\d|\d[-_/][a-z]|\d{6}|^[a-z]{1,2}\d{3}|^(task|ticket|case|row|val|train)[-_\d]"
+    r"|^(?=.*\d)[\da-f-]{8,}$|\w+[-_]\w+[-_]\w+"
+)
 MOST_REPORTED = 5
 
 
@@ -26,11 +31,11 @@ def find_pasted(parent: Files, files: Files, tasks: Sequence[Task]) -> list[Viol
         lines = [(number, fold(line)) for number, line in added_lines(parent.get(name), file)]
         added = " ".join(line for _, line in lines)  # joined, so that wrapping hides nothing
         for what, mark, beside in marks if added else ():
-            at = _find(mark, added)
-            if at is None or _find(mark, known) is not None:
-                continue
-            if not beside or _find(beside, added[at + len(mark) :][: 40 + len(beside)]) is not None:
-                found.setdefault(f"{name}, line {_line_at(lines, at)}", what)
+            for at in _places(mark, added):
+                reach = NEAR + len(beside)
+                around = added[max(0, at - reach) : at] + " " + added[at + len(mark) :][:reach]
+                if (not beside or _places(beside, around)) and not _places(mark, known):
+                    found.setdefault(f"{name}, line {_line_at(lines, at)}", what)
     return [
         Violation(check="pasted", message=f"{place}, holds {what}.")
         for place, what in list(found.items())[:MOST_REPORTED]
@@ -38,7 +43,7 @@ def find_pasted(parent: Files, files: Files, tasks: Sequence[Task]) -> list[Viol
 
 
 def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
-    """What gives a task away: its name, its text, and what must follow that text to count."""
+    """What gives a task away: its name, its text, and what must stand near it to count."""
     distinct = list({task.key: task for task in tasks}.values())
     answers = Counter(fold(task.expected or "") for task in distinct)
     labels = looks_like_labels(distinct)
@@ -50,6 +55,9 @@ def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
         )
         if _distinctive_id(name) and name != answer:
             yield "a task's id", name, ""
+        elif len(name) >= 4 and not name.isdigit() and name not in answers:
+            yield from (("a task's id", f"{quote}{name}{quote}", "") for quote in "\"'")
+            yield from [("a task's id with its answer", name, answer)] if answer else []
         # A short text such as "lost card" may be a fair keyword for a label.
         specific = len(text.split()) >= 5 if labels else len(text) >= 3
         if len(text) >= LONG_INPUT:
@@ -61,10 +69,8 @@ def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
 
 
 def _distinctive_id(name: str) -> bool:
-    if name.isdigit():
-        return len(name) >= 6
-    numbered = len(name) >= 4 and any(letter.isdigit() for letter in name)
-    return numbered or (len(name) >= 10 and bool(re.search("[-_/]", name)))
+    """Not a word that a prompt might use anyway, such as base64 or word_count."""
+    return len(name) >= 4 and name not in ("utf-8", "utf-16") and bool(SERIAL.search(name))
 
 
 def _distinctive_answer(answer: str) -> bool:
@@ -73,11 +79,10 @@ def _distinctive_answer(answer: str) -> bool:
     )
 
 
-def _find(mark: str, text: str) -> int | None:
+def _places(mark: str, text: str) -> list[int]:
     if mark not in text:
-        return None
-    match = re.search(rf"(?<!\w){re.escape(mark)}(?!\w)", text)
-    return match.start() if match else None
+        return []
+    return [match.start() for match in re.finditer(rf"(?<!\w){re.escape(mark)}(?!\w)", text)]
 
 
 def _line_at(lines: list[tuple[int, str]], offset: int) -> int:

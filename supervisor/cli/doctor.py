@@ -53,8 +53,7 @@ def _tasks(rig: "Rig") -> list[Finding]:
     judged = {task.key for task in tasks.validation.values()}
     if shared := sum(task.key in judged for task in tasks.test.values()):
         findings.append(("warning", "tasks", f"{plural(shared, 'test task')} also in validation"))
-    extra = {name for task in tasks.validation.values() for name in task.row.keys() - task.public}
-    if withheld := sorted(extra - {"expected", "group", "must_pass"}):
+    if withheld := tasks.withheld_columns():
         said = f"the strategy is not given {some(withheld)}; tasks.public lists what it may see"
         findings.append(("ok", "tasks", said))
     findings.append(("ok", "gate", f"{settings.scope} scope, alpha {settings.alpha:g}"))
@@ -69,12 +68,12 @@ def _strategy(rig: "Rig") -> Finding:
 
 
 async def _improver(rig: "Rig") -> list[Finding]:
+    from supervisor.gateway.model import HELLO
     from supervisor.sandboxes.base import Clock
 
     if rig.improver_model:
-        hello = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
         try:
-            await rig.improver_model.call("chat", hello, {}, Clock())
+            await rig.improver_model.call("chat", HELLO, {}, Clock())
         except Outage as error:
             return [("failed", "improver", str(error))]
     return [("ok", "improver", rig.config.improver.kind)]

@@ -24,13 +24,16 @@ def run(
     plateau: Annotated[
         int | None, typer.Option(help="Stop after so many iterations without a promotion.")
     ] = None,
+    drop_pending: Annotated[
+        bool, typer.Option("--drop-pending", help="Give up on the unfinished candidate first.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Propose, judge and learn. After an interruption the same command carries on."""
     from supervisor.cli.wiring import with_rig
     from supervisor.loop import run as loop
+    from supervisor.loop import tidying
     from supervisor.loop.syncing import catch_up
-    from supervisor.loop.tidying import check_editable, sweep
     from supervisor.reports.status import status_of
 
     limits = {"dollars": max_dollars, "trials": max_trials, "minutes": max_minutes}
@@ -38,8 +41,11 @@ def run(
 
     async def work(rig: "Rig") -> None:
         catch_up(rig)
-        sweep(rig)
-        check_editable(rig)
+        tidying.sweep(rig)
+        tidying.check_editable(rig)
+        tidying.retry_dead_baseline(rig)
+        if drop_pending:
+            tidying.drop_pending(rig)
         reason = await loop.run(rig, iterations, workspace.config.limits)
         state = rig.state
         assert state.run

@@ -23,7 +23,7 @@ from supervisor.gateway.model import Model
 from supervisor.gateway.providers import Provider, hosted_provider
 from supervisor.gateway.server import Gateway
 from supervisor.gateway.usage import Usage
-from supervisor.journal.records import Role, Spent
+from supervisor.journal.records import Role, RunPaused, Spent
 from supervisor.journal.store import Journal
 from supervisor.loop.decide import limit_reached
 from supervisor.loop.rig import Rig
@@ -33,7 +33,13 @@ from supervisor.redaction import Secrets
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
-from supervisor.sandboxes.choose import choose_sandbox, end_leftovers, require_program, user_mounts
+from supervisor.sandboxes.choose import choose_sandbox, end_leftovers
+from supervisor.sandboxes.programs import (
+    harness_scripts,
+    improver_command,
+    require_program,
+    user_mounts,
+)
 from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
 from supervisor.tasks.task import TaskSets
 from supervisor.trials.pool import Pool
@@ -73,6 +79,8 @@ def with_rig(
 @contextmanager
 def opened(workspace: Workspace) -> Iterator[tuple[Journal, Repo]]:
     with workspace.locked(), closing(Journal(workspace.journal)) as journal:
+        if journal.state.in_run:
+            journal.append(RunPaused())
         yield journal, Repo(workspace.git)
 
 
@@ -93,6 +101,7 @@ async def _rig(
     make_gate = gate_maker(workspace, tasks)
     sandbox, warning = choose_sandbox(workspace)
     mounts = user_mounts(workspace, "harness.mounts", config.harness.mounts)
+    mounts += harness_scripts(workspace)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
         models: dict[Role, Model] = {}
@@ -121,7 +130,7 @@ async def _rig(
             runner=runner,
             pool=Pool(journal, runner.run, config.workers, lambda n: limit_reached(state, n)),
             evidence=Evidence(workspace, state, repo, view, tasks),
-            improver=make_improver(config),
+            improver=make_improver(workspace),
             improver_model=models.get("improver"),
             make_gate=make_gate,
             secrets=secrets,
@@ -143,7 +152,7 @@ def secrets_of(config: Config) -> Secrets:
 
 def check_programs(workspace: Workspace, improving: bool) -> None:
     config = workspace.config
-    improver = config.improver.command or PROGRAMS.get(config.improver.kind)
+    improver = improver_command(workspace)[0] or PROGRAMS.get(config.improver.kind)
     commands = {
         "harness.command": config.harness.command,
         "tasks.grader": config.tasks.grader,
@@ -224,7 +233,8 @@ def make_grader(workspace: Workspace) -> Grader:
     return MatchGrader(tasks.ignore_case)
 
 
-def make_improver(config: Config) -> Improver:
+def make_improver(workspace: Workspace) -> Improver:
+    config, command = workspace.config, improver_command(workspace)[0]
     settings = config.improver
     match settings.kind:
         case "search":
@@ -234,7 +244,7 @@ def make_improver(config: Config) -> Improver:
         case "command":
             from improver.command import CommandImprover
 
-            return CommandImprover(settings.command or [])
+            return CommandImprover(command)
         case "agent":
             from improver.agent import AgentImprover
 
@@ -242,11 +252,11 @@ def make_improver(config: Config) -> Improver:
         case "claude-code":
             from improver.programs import ClaudeCode
 
-            return ClaudeCode(settings.command, settings.max_turns)
+            return ClaudeCode(command or None, settings.max_turns)
         case "codex":
             from improver.programs import Codex
 
-            return Codex(settings.command)
+            return Codex(command or None)
 
 
 def gate_maker(

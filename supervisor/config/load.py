@@ -22,7 +22,6 @@ KINDS = {
     "int_type": "must be a whole number without quotes",
     "float_type": "must be a number without quotes",
     "bool_type": "must be true or false, without quotes",
-    "string_pattern_mismatch": "must start with http:// or https://",
 }
 
 

@@ -1,7 +1,9 @@
 """Every key of supervisor.toml. docs/configuration.md describes them."""
 
 import dataclasses
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
 
@@ -16,6 +18,15 @@ def _not_empty(command: list[str]) -> list[str]:
     if not command or not command[0].strip():
         raise ValueError('is empty; name a program, such as ["python3", "agent.py"]')
     return command
+
+
+def _address(url: str) -> str:
+    with suppress(ValueError):  # reading a bad port raises
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if sound and url.isprintable() and " " not in url:
+            return url
+    raise ValueError("is not an address; write it like http://127.0.0.1:8080/v1")
 
 
 Command = Annotated[list[str], AfterValidator(_not_empty)]
@@ -84,7 +95,7 @@ class Prices(Table):
 class ModelConfig(Table):
     provider: Literal["local", "anthropic", "openai", "openrouter"] = "local"
     name: str = DEFAULT_LOCAL_MODEL
-    base_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    base_url: Annotated[str, AfterValidator(_address)] | None = None
     api_key_env: str | None = None
     upstream: str | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None

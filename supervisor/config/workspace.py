@@ -1,5 +1,6 @@
 """A workspace: a folder with a supervisor.toml, and where its parts live."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from supervisor.config.schema import Config
 from supervisor.errors import BadInput
 
 CONFIG_NAME = "supervisor.toml"
+SCRIPTS = {".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".jar"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Workspace:
     def grader_files(self) -> list[Path]:
         """The scripts and data that the grader's command line names, but not its interpreter."""
         program, *arguments = self.config.tasks.grader or [""]
-        paths = [self.path(word) for word in arguments if _could_be_path(word)]
+        paths = [self.path(word) for word in arguments if could_be_path(word)]
         if "/" in program and not Path(program).name.startswith("python"):
             paths += [path for path in [self.path(program)] if path.is_relative_to(self.root)]
         return [path for path in paths if path.is_file()]
@@ -109,5 +111,9 @@ class Workspace:
             lock.release()
 
 
-def _could_be_path(word: str) -> bool:
+def could_be_path(word: str) -> bool:
     return 0 < len(word) < 200 and word.isprintable() and not word.startswith(("-", "~"))
+
+
+def is_script(path: Path) -> bool:
+    return path.is_file() and (path.suffix in SCRIPTS or os.access(path, os.X_OK))

@@ -12,7 +12,7 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
     lines = [
         f"A trial runs `{shlex.join(harness.command)}` for at most {harness.timeout_seconds:g} "
         "seconds, with no network but the model's. Nothing can be installed: try a draft to see "
-        "whether a package is there."
+        f"whether a package is there. Drafts get {config.improver.draft_trials} trials a candidate."
     ]
     if model:
         lines.append(

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
 from supervisor.evidence.archive import PASS, archive, flips, frontier, suggestions
 from supervisor.evidence.traces import read_trace, trace_text
 from supervisor.journal.records import Trial
@@ -19,6 +20,7 @@ from supervisor.repo.view import View
 from supervisor.tasks.task import TaskSets, as_text
 from supervisor.text import one_line, plural, write_atomically
 
+MARK = ".made-by-supervisor"
 COLUMNS = (
     *("task", "split", "score", "change", "status", "tokens", "seconds"),
     *("expected", "answer", "input", "feedback"),
@@ -58,7 +60,12 @@ class Evidence:
         """Rewrites only the parts that changed since this process last wrote them."""
         state, root = self.state, self.workspace.evidence
         if not self._stamps or not root.exists():
-            remove(root)
+            if root.exists() and not (root / MARK).exists() and any(root.iterdir()):
+                raise BadInput(f"{root} is in the way, and is not the supervisor's. Move it.")
+            root.mkdir(parents=True, exist_ok=True)
+            (root / MARK).touch()
+            for entry in (entry for entry in root.iterdir() if entry.name != MARK):
+                remove(entry)
             self._stamps.clear()
             if self._shows("summaries"):
                 rows = (json.dumps(self.tasks.train[n].row, ensure_ascii=False) for n in self._open)

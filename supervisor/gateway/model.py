@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +15,7 @@ from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
 from supervisor.gateway.budget import Budget, Pricing
 from supervisor.gateway.pins import LENGTHS, pin
-from supervisor.gateway.providers import UNREACHABLE, Provider
+from supervisor.gateway.providers import UNREACHABLE, Provider, key_variable
 from supervisor.gateway.reply import Reply
 from supervisor.gateway.usage import Api, Usage, read_usage
 from supervisor.redaction import Secrets
@@ -23,7 +24,9 @@ from supervisor.text import digest, one_line
 
 CALLERS_FAULT = (400, 413, 422)
 LONGEST_WAIT = 300.0
+TOO_LONG = re.compile(r"context|too long|too large|too many tokens", re.IGNORECASE)
 REMEMBERED = 20_000
+HELLO = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
 ADVICE = {
     401: "Check the key.",
     402: "Check the account's credit.",
@@ -53,12 +56,15 @@ class Model:
         secrets: Secrets,
     ) -> None:
         self.config, self.provider = config, provider
-        self._pricing, self._budgets, self._meter, self._secrets = pricing, budgets, meter, secrets
+        self._pricing, self._budgets, self._meter = pricing, budgets, meter
+        # A provider can echo only its own key, and blanking more would change answers.
+        self._secrets = secrets.only(key_variable(config))
         self._line = asyncio.Semaphore(provider.slots)  # waiting in it is no trial's fault
         # At temperature 0 the embedded model would only compute the same reply again.
         self._repeats = config.provider == "local" and not config.temperature
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
-        self._settings_work = False
+        self._worked_at = 0.0  # when the latest call that was answered began
+        self._probing = asyncio.Lock()
 
     async def call(
         self, api: Api, asked: dict[str, Any], headers: Mapping[str, str], clock: Clock
@@ -76,7 +82,7 @@ class Model:
         reply, usage = await self._persist(api, body, headers, clock)
         if reply.status != 200:
             with clock.paused():
-                await self._blame_settings()
+                await self._blame_provider(reply)
         elif key:
             self._known[key] = reply, usage
             if len(self._known) > REMEMBERED:
@@ -125,7 +131,8 @@ class Model:
         self, api: Api, body: dict[str, Any], reply: Reply, failure: str | None, seconds: float
     ) -> Usage:
         worked = reply.status == 200 and failure is None
-        self._settings_work |= worked
+        if worked:
+            self._worked_at = max(self._worked_at, time.monotonic() - seconds)
         usage = read_usage(api, reply.events)
         if usage is None and not worked:
             return Usage()
@@ -146,12 +153,16 @@ class Model:
         output = next(body[name] for name in LENGTHS if name in body)
         return self._pricing(Usage(1, prompt, output_tokens=output))
 
-    async def _blame_settings(self) -> None:
-        """If the plainest request is refused too, the fault is not the strategy's."""
-        if self._settings_work:
+    async def _blame_provider(self, refused: Reply) -> None:
+        """If the plainest request is refused too, the fault is not the strategy's. Some providers
+        answer 400 to an expired key."""
+        if TOO_LONG.search(refused.error()):
             return
-        hello = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
-        reply, _ = await self._persist("chat", pin("chat", hello, self.config)[0], {}, Clock())
+        since = time.monotonic()
+        async with self._probing:
+            if self._worked_at >= since:
+                return
+            reply, _ = await self._persist("chat", pin("chat", HELLO, self.config)[0], {}, Clock())
         if reply.status != 200:
             raise Outage(
                 f"The model {self.config.name} refuses every request: "

@@ -39,10 +39,15 @@ class Provider(Protocol):
     async def close(self) -> None: ...
 
 
+def key_variable(model: ModelConfig) -> str | None:
+    """The provider's usual key is never sent to a host that it was not meant for."""
+    usual = None if model.base_url else f"{model.provider.upper()}_API_KEY"
+    return model.api_key_env or usual
+
+
 def read_key(model: ModelConfig, table: str) -> str:
-    if model.base_url and not model.api_key_env:
-        return "none"  # never send the provider's usual key to a host it was not meant for
-    name = model.api_key_env or f"{model.provider.upper()}_API_KEY"
+    if (name := key_variable(model)) is None:
+        return "none"
     if not name.isidentifier() or len(name) > 64:
         raise BadInput(
             f"supervisor.toml: {table}.api_key_env must be a variable's name, not the key itself."

@@ -25,11 +25,21 @@ class Imported(Record):
     commit: str
 
 
+class Panel(Record):
+    """What a gate is built from, so that verdicts can be recomputed after the tasks change."""
+
+    seed: int
+    tasks: list[str]
+    groups: dict[str, str]
+    must_pass: list[str]
+
+
 class Configured(Record):
     """What scores depend on has changed, so a new epoch of evidence begins."""
 
     setup: dict[str, Any]
     changed: list[str]
+    panel: Panel
 
 
 class EditNoticed(Record):
@@ -55,6 +65,10 @@ class RunStarted(Record):
     iterations: int
     limits: Limits
     resumed: bool = False
+
+
+class RunPaused(Record):
+    """The last run was interrupted. What follows is not its work, until it is resumed."""
 
 
 class RunEnded(Record):
@@ -131,6 +145,7 @@ class HearingOpened(Record):
     width: int
     gate: dict[str, Any]
     sizes: tuple[int, int]
+    revision: int = 1  # of the gate's way of planning trials
 
 
 class ConfirmationBegun(Record):
@@ -172,5 +187,7 @@ class Looked(Record):
 
 
 KINDS: dict[str, type[Record]] = {
-    kind.__name__: kind for kind in Record.__subclasses__() if kind not in (Violation, Lesson)
+    kind.__name__: kind
+    for kind in Record.__subclasses__()
+    if kind not in (Violation, Lesson, Panel)
 }

@@ -40,13 +40,19 @@ class Candidate:
         return self.verdict.outcome if self.verdict else "pending"
 
     @property
+    def abandoned(self) -> bool:
+        """The improver itself failed, so there is no idea to learn from."""
+        return any(violation.check == "improver" for violation in self.proposed.violations)
+
+    @property
     def near_miss(self) -> bool:
         """It gained somewhere, but broke something or could not prove enough."""
         if not self.verdict or self.verdict.promoted:
             return False
         vetoed = self.verdict.code in ("regressed", "eroded")
         fixed = any(row.status == "fixed" for row in self.verdict.tasks)
-        return self.outcome == "inconclusive" or (vetoed and fixed)
+        unproven = self.outcome == "inconclusive" and self.verdict.code != "dropped"
+        return unproven or (vetoed and fixed)
 
     @property
     def reason(self) -> str:
@@ -88,6 +94,7 @@ class State:
     trials: int = 0
     denied: int = 0
     violations: Counter[str] = field(default_factory=Counter)
+    refused: list[r.Violation] = field(default_factory=list)  # in the proposal under way
     proposal: str | None = None  # the parent of the worktree that a person has open
     refusals: int = 0  # of that proposal
     run: Run | None = None
@@ -156,10 +163,11 @@ class State:
                 self.run = Run(record.iterations, record.limits, self.iterations)
                 self.in_run = True
             case r.RunEnded() if running:
-                running.reason = record.reason
+                running.reason, self.in_run = record.reason, False
+            case r.RunPaused():
+                self.in_run, self.refused = False, []  # an unfinished proposal starts again
             case r.Looked():
                 self.looks.append(record)
-                self.in_run = False
             case r.LessonsWritten():
                 self.versions.append(record)
                 if record.candidate:
@@ -186,11 +194,15 @@ class State:
     def _advance_candidate(self, record: r.Record) -> None:
         match record:
             case r.ProposalOpened():
-                self.proposal, self.refusals, self.in_run = record.parent, 0, False
-            case r.Refused():
+                self.proposal, self.refusals = record.parent, 0
+            case r.Refused() if record.by_hand:
                 self.violations.update(violation.check for violation in record.violations)
-                self.refusals += record.by_hand
+                self.refusals += 1
+            case r.Refused():
+                self.refused += record.violations
             case r.Proposed():
+                self.violations.update(violation.check for violation in self.refused)
+                self.refused = []
                 self.candidates.append(Candidate(record, self.epoch))
                 if record.origin == r.BY_HAND:
                     self.proposal = None

@@ -79,7 +79,7 @@ def _entries(draft: Draft, subject: Candidate) -> list[tuple[str, str]]:
         name in (WORKED, EXHAUSTED, PARTIAL) and subject.id in (_numbers(words) or [subject.id])
         for name, words in entries
     )
-    if any(about_it):
+    if any(about_it) or (subject.abandoned and not draft.diagnosis):
         return entries
     # Every candidate leaves a line, even when the improver says nothing.
     options = (draft.diagnosis, subject.proposed.rationale, subject.summary, "No diagnosis.")

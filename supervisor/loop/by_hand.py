@@ -29,8 +29,6 @@ async def open_proposal(rig: Rig, discard: bool) -> str:
     """Returns the brief. Edits in a proposal that is already open are kept."""
     state, worktree = rig.state, rig.workspace.proposal
     _require_idle(rig)
-    if not discard and not state.proposal and worktree.exists() and not _ours(rig):
-        raise BadInput(f"{worktree} is in the way, and is not the supervisor's. Move it.")
     await measure(rig)
     if discard or not state.proposal or not worktree.is_dir():
         open_view(rig, worktree, state.champion)
@@ -38,10 +36,6 @@ async def open_proposal(rig: Rig, discard: bool) -> str:
     else:
         rig.report.say("A proposal is already open, and its edits are kept. --discard drops them.")
     return propose_text(make_brief(rig, len(state.candidates) + 1), str(rig.workspace.evidence))
-
-
-def _ours(rig: Rig) -> bool:
-    return (rig.repo.path / "worktrees" / rig.workspace.proposal.name).exists()
 
 
 def current_edit(rig: Rig) -> Edit:

@@ -16,7 +16,7 @@ from supervisor.lessons.keep import read_lessons
 from supervisor.loop.rig import Rig
 from supervisor.loop.vetting import read_edit, try_draft
 from supervisor.sandboxes.base import Job, Mount
-from supervisor.sandboxes.choose import user_mounts
+from supervisor.sandboxes.programs import improver_command, user_mounts
 from supervisor.trials.runner import exchange_json
 
 MAX_LEARNING = 30_000
@@ -170,6 +170,7 @@ class _Desk:
             writable=True,
             mounts=[
                 *user_mounts(self.rig.workspace, "improver.mounts", config.mounts),
+                *improver_command(self.rig.workspace)[1],
                 self._mount,
             ],
             home=self.home,

@@ -8,7 +8,7 @@ from supervisor.evidence.archive import PASS
 from supervisor.evidence.traces import read_trace
 from supervisor.journal.records import Sampled, Trial
 from supervisor.loop.rig import Rig
-from supervisor.text import one_line, plural
+from supervisor.text import one_line, plural, some
 from supervisor.trials.runner import Plan
 
 
@@ -16,6 +16,8 @@ async def baseline(rig: Rig) -> None:
     state, table = rig.state, rig.config.gate_table
     for caveat in caveats(len(rig.tasks.validation), table.settings(), state.confirmations):
         rig.report.say(f"Note: {caveat}")
+    if withheld := rig.tasks.withheld_columns():
+        rig.report.say(f"Note: the strategy is not given {some(withheld)}; see tasks.public.")
     tasks = rig.make_gate(table.model_dump(), 0).baseline()
     batch = state.baseline_batch
     plans = [

@@ -34,6 +34,7 @@ async def edit_champion(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violat
 
 def open_view(rig: Rig, path: Path, commit: str) -> None:
     open_worktree(rig.repo, path, commit, rig.view.shown(rig.repo.files(commit)))
+    rig.view.add_empty_folders(rig.workspace.strategy, path)
 
 
 async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]]:
@@ -60,6 +61,9 @@ async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]
         if not violations:
             break
         rig.journal.append(Refused(violations=violations[:20]))
+        if violations[0].check == "repeated" and rig.config.improver.kind == "command":
+            # A script would only make the same edit again, on top of the first.
+            open_view(rig, rig.workspace.worktree(number), champion)
         brief = replace(brief, problems=[violation.message for violation in violations[:20]])
     return files, rationale, violations
 

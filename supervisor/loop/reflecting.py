@@ -17,9 +17,8 @@ from supervisor.text import one_line, printable
 
 async def reflect(rig: Rig) -> None:
     candidate = rig.state.candidates[-1]
-    gave_up = any(violation.check == "improver" for violation in candidate.proposed.violations)
     own = candidate.proposed.origin == rig.config.improver.kind
-    draft = await _diagnose(rig, candidate) if own and not gave_up else ""
+    draft = await _diagnose(rig, candidate) if own and not candidate.abandoned else ""
     rig.journal.append(Reflected(candidate=candidate.id, draft=printable(draft[:MAX_DRAFT])))
 
 

@@ -5,9 +5,16 @@ import re
 from pathlib import Path
 from typing import Any
 
-from supervisor.config.workspace import Workspace
+from supervisor.config.workspace import Workspace, is_script
 from supervisor.errors import BadInput
-from supervisor.journal.records import Applied, Configured, EditAdopted, EditNoticed, Imported
+from supervisor.journal.records import (
+    Applied,
+    Configured,
+    EditAdopted,
+    EditNoticed,
+    Imported,
+    Panel,
+)
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
 from supervisor.loop.rig import Rig
@@ -34,16 +41,29 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         if config.model.provider == "local" and (file := local_file(model["name"], workspace.root)):
             model["name"] = _file_hash(file)
     grading = config.tasks.model_dump(include={"kind", "ignore_case", "grader"})
-    parts = {
+    parts: dict[str, Any] = {
         "model": model,
         "harness": config.harness.model_dump(exclude_defaults=True),
-        "grader": [grading, [_file_hash(path) for path in workspace.grader_files()]],
+        "grader": [grading, [_file_hash(p) for p in workspace.grader_files() if is_script(p)]],
         "training tasks": sorted(digest([t.row, t.public]) for t in tasks.train.values()),
         "validation tasks": sorted(digest([t.row, t.public]) for t in tasks.validation.values()),
         "gate's rule or scope": [gate.rule, gate.settings().scope],
         "seed": config.seed,
     }
+    shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
+    if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
+        parts["training tasks that are also held out"] = withheld
     return {name: digest(part) for name, part in parts.items()}
+
+
+def panel_of(rig: Rig) -> Panel:
+    tasks = [task for _, task in sorted(rig.tasks.validation.items())]
+    return Panel(
+        seed=rig.config.seed,
+        tasks=[task.id for task in tasks],
+        groups={task.id: task.group for task in tasks if task.group is not None},
+        must_pass=[task.id for task in tasks if task.must_pass],
+    )
 
 
 def _file_hash(path: Path) -> str:
@@ -55,19 +75,21 @@ def catch_up(rig: Rig) -> None:
     notice_edit(rig.workspace, rig.journal, rig.repo, rig.secrets)
     setup, old = setup_of(rig.workspace, rig.tasks), rig.state.setup
     if setup != old:
-        changed = [name for name in setup if old and setup[name] != old.get(name)]
-        rig.journal.append(Configured(setup=setup, changed=changed))
+        changed = [name for name in setup | old if old and setup.get(name) != old.get(name)]
+        rig.journal.append(Configured(setup=setup, changed=changed, panel=panel_of(rig)))
         if changed:
             rig.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
     point_refs(rig.repo, rig.state)
 
 
 def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets) -> None:
-    state, files = journal.state, read_strategy(workspace, secrets)
+    state = journal.state
+    before = repo.files(state.folder) if state.folder else {}
+    files = read_strategy(workspace, secrets, known=before)
     if not state.first:
         journal.append(Imported(commit=repo.commit(files, [], "Import the strategy")))
         return
-    before, champion = repo.files(state.folder), repo.files(state.champion)
+    champion = repo.files(state.champion)
     if files == champion and (state.edit or state.folder != state.champion):
         journal.append(Applied(commit=state.champion))
         return

@@ -1,9 +1,12 @@
 """Before a run: clear what a killed one left, and refuse what could never work."""
 
+from gates import Verdict
 from improver.base import Misconfigured
 from improver.knobs import Space
 from supervisor.errors import BadInput
+from supervisor.journal.records import Configured, Judged, Reflected, Sampled
 from supervisor.loop.rig import Rig
+from supervisor.loop.syncing import panel_of
 from supervisor.repo.worktree import close_worktree
 
 
@@ -25,3 +28,29 @@ def check_editable(rig: Rig) -> None:
             raise BadInput(f"{rig.workspace.strategy}: {error}") from None
         if not rig.view.editable(improver.knobs):
             raise BadInput(f'supervisor.toml: add "{improver.knobs}" to strategy.editable.')
+
+
+def retry_dead_baseline(rig: Rig) -> None:
+    """A harness that always crashed may have been mended in a way that no setting shows."""
+    state = rig.state
+    trials = state.batch(state.baseline_batch)
+    idle = state.run is None or state.run.reason is not None
+    dead = trials and all(trial.status == "crashed" for trial in trials)
+    if idle and dead and state.champion == state.epoch_start:
+        rig.journal.append(Configured(setup=state.setup, changed=[], panel=panel_of(rig)))
+        rig.report.say("Every baseline trial crashed last time, so it is measured again.")
+
+
+def drop_pending(rig: Rig) -> None:
+    """The way past a candidate that causes an outage each time, as by crashing the grader."""
+    candidate = rig.state.pending
+    if candidate is None:
+        return
+    if candidate.outcome == "pending":
+        reason = "The user dropped it before a verdict."
+        verdict = Verdict("inconclusive", reason, "dropped", reason, confirmed=candidate.confirming)
+        rig.journal.append(Judged(candidate=candidate.id, verdict=verdict))
+    rig.journal.append(Sampled(batch=candidate.training_batch))
+    if candidate.draft is None:
+        rig.journal.append(Reflected(candidate=candidate.id, draft=""))
+    rig.report.say(f"Candidate {candidate.id} is {candidate.outcome}, and gets no more trials.")

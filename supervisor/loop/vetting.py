@@ -35,7 +35,7 @@ async def vet(rig: Rig, files: Files, number: int) -> list[Violation]:
     """The checks on a whole strategy, against the champion."""
     champion, tasks = rig.state.champion, rig.tasks
     commit = rig.repo.commit(files, [champion], f"Draft of candidate {number}")
-    every = [*tasks.train.values(), *tasks.validation.values(), *tasks.test.values()]
+    every = [*tasks.train.values(), *tasks.validation.values()]  # sealed tasks decide nothing
     return (
         _repeated(rig, commit)
         or find_pasted(rig.repo.files(champion), files, every)
@@ -110,12 +110,13 @@ async def try_draft(rig: Rig, edit: Edit, number: int, task_ids: Sequence[str]) 
         Plan(batch, index, "draft", commit, "train", task, number, "candidate")
         for index, task in enumerate(chosen, start)
     ]
-    parts = []
-    for trial in await rig.run_trials(f"candidate {number}, draft", plans):
+    parts, trials = [], await rig.run_trials(f"candidate {number}, draft", plans)
+    for trial in trials:
         trace = read_trace(rig.workspace.traces, trial)
         shown = {"scores": {}, "summaries": {**trace, "exchanges": []}, "traces": trace}
         parts.append(_shorten(trace_text(trial, shown[config.evidence.level])))
-    return "\n".join([*parts, f"Draft trials left: {room - len(chosen)}."])
+    total = f"Scored {sum(trial.score for trial in trials):g} of {len(trials)}."
+    return "\n".join([*parts, f"{total} Draft trials left: {room - len(chosen)}."])
 
 
 def _shorten(text: str) -> str:

@@ -8,7 +8,7 @@ from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import Files, walk
-from supervisor.repo.source import read_strategy, vet
+from supervisor.repo.source import is_key_file, read_strategy, vet
 
 
 def read_named(workspace: Workspace, secrets: Secrets, name: str) -> Files:
@@ -42,5 +42,6 @@ def read_named(workspace: Workspace, secrets: Secrets, name: str) -> Files:
         path: file
         for path, file in walk(tree, "")
         if not any((root / path).is_relative_to(hidden) for hidden in private)
+        and not is_key_file(path)
     }
     return vet(workspace, secrets, root, files)

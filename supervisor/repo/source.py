@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,15 +14,23 @@ from supervisor.repo.objects import LINK, File, Files
 from supervisor.repo.worktree import run_git
 
 
-def read_strategy(workspace: Workspace, secrets: Secrets, root: Path | None = None) -> Files:
+def read_strategy(
+    workspace: Workspace, secrets: Secrets, root: Path | None = None, known: Collection[str] = ()
+) -> Files:
+    """As in git, a `known` file stays part of the strategy whatever the ignore rules say."""
     root = root or workspace.strategy
     if not root.is_dir():
         raise BadInput(f"supervisor.toml: strategy.path is {root}, which is not a folder. Fix it.")
     if not shutil.which("git"):
         raise BadInput("git was not found on PATH. Install git 2.35 or later.")
     try:
-        names = list_folder(root, {*workspace.private(), *_ignored(root)})
-        files = read_files(root, names)
+        private = workspace.private()
+        names = {n for n in list_folder(root, {*private, *_ignored(root)}) if not is_key_file(n)}
+        for name in known:
+            path = root / name
+            if (path.is_file() or path.is_symlink()) and path not in private:
+                names.add(name)
+        files = read_files(root, sorted(names))
     except Unreadable as error:
         raise BadInput(
             f"The strategy in {root} cannot be used: {error}. Move what is not strategy out of "
@@ -31,9 +40,9 @@ def read_strategy(workspace: Workspace, secrets: Secrets, root: Path | None = No
 
 
 def vet(workspace: Workspace, secrets: Secrets, root: Path, files: Files) -> Files:
-    """Drop key files and copies of the task files, and refuse what must not be recorded."""
+    """Drop copies of the task files, and refuse what must not be recorded."""
     answers = {path.read_bytes() for path in workspace.task_files() if path.is_file()} - {b""}
-    kept = {n: f for n, f in files.items() if f.data not in answers and not _key_file(n)}
+    kept = {n: f for n, f in files.items() if f.data not in answers}
     for name, file in kept.items():
         if file.mode == LINK and _leaves(name, file):
             raise BadInput(f"{root / name} links out of the strategy. Copy the file in instead.")
@@ -47,7 +56,7 @@ def vet(workspace: Workspace, secrets: Secrets, root: Path, files: Files) -> Fil
     return kept
 
 
-def _key_file(name: str) -> bool:
+def is_key_file(name: str) -> bool:
     return Path(name).name == ".env" or Path(name).name.startswith(".env.")
 
 
@@ -58,10 +67,20 @@ def _leaves(name: str, link: File) -> bool:
 def _ignored(root: Path) -> list[Path]:
     """What the user's own repository ignores, unless that is the whole folder."""
     listing = "--others", "--ignored", "--exclude-standard", "--directory", "-z"
-    with suppress(Outage):  # not in a repository
+    try:
         names = run_git(root, "ls-files", *listing, own=False).split("\0")
-        return [root / name for name in names if name]
-    return []
+    except Outage as error:
+        if "not a git repository" in str(error) or _wholly_ignored(root):
+            return []
+        raise BadInput(f"{root}: cannot tell which files are ignored. {error}") from None
+    return [root / name for name in names if name]
+
+
+def _wholly_ignored(root: Path) -> bool:
+    """git cannot list such a folder when a folder above it is the one that is ignored."""
+    with suppress(Outage):
+        return bool(run_git(root, "check-ignore", ".", own=False))
+    return False
 
 
 def write_strategy(root: Path, old: Files, new: Files) -> list[str]:

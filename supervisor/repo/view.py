@@ -1,8 +1,13 @@
 """Which of a strategy's files the improver sees, and which it may change."""
 
+import re
+from contextlib import suppress
+from pathlib import Path
+
 from pathspec import GitIgnoreSpec
 
 from supervisor.config.schema import StrategyConfig
+from supervisor.errors import BadInput
 from supervisor.repo.objects import File, Files
 
 
@@ -16,7 +21,21 @@ def _spec(patterns: list[str]) -> GitIgnoreSpec:
 
 class View:
     def __init__(self, config: StrategyConfig) -> None:
-        self._editable, self._readonly = _spec(config.editable), _spec(config.readonly)
+        try:
+            self._editable, self._readonly = _spec(config.editable), _spec(config.readonly)
+        except (ValueError, re.error) as error:
+            raise BadInput(
+                f"supervisor.toml: strategy.editable or readonly: {error}. Write folders with /."
+            ) from None
+        self._patterns = [*config.editable, *config.readonly]
+
+    def add_empty_folders(self, source: Path, target: Path) -> None:
+        """git stores none, but `skills/**` promises a place to put skills."""
+        for pattern in self._patterns:
+            folder = re.split(r"[*?[]", pattern)[0].rpartition("/")[0].lstrip("/")
+            if folder and ".." not in folder and (source / folder).is_dir():
+                with suppress(OSError):  # a candidate may have put a file there
+                    (target / folder).mkdir(parents=True, exist_ok=True)
 
     def editable(self, name: str) -> bool:
         return self._editable.match_file(name) and not self._readonly.match_file(name)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from supervisor.errors import Outage
+from supervisor.errors import BadInput, Outage
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.text import one_line
@@ -20,7 +20,7 @@ def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
     unset = [word for name in os.environ if name.startswith("GIT_") for word in ("-u", name)]
     alone = [f"GIT_CONFIG_GLOBAL={os.devnull}", "GIT_CONFIG_NOSYSTEM=1"] if own else []
     try:
-        return str(git.Git(folder).execute(["env", *unset, *alone, "git", *arguments]))
+        return str(git.Git(folder).execute(["env", *unset, *alone, "LC_ALL=C", "git", *arguments]))
     except git.GitCommandError as error:
         raise Outage(f"git {arguments[0]} failed: {one_line(error.stderr, 300)}") from None
 
@@ -39,5 +39,9 @@ def open_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -
 
 def close_worktree(repo: Repo, path: Path) -> None:
     """Works on one that is half made, or was deleted by hand."""
+    pointer = path / ".git"
+    ours = pointer.is_file() and b"repo.git/worktrees/" in pointer.read_bytes()
+    if path.exists() and not ours and not (repo.path / "worktrees" / path.name).exists():
+        raise BadInput(f"{path} is in the way, and is not the supervisor's. Move it.")
     remove(path)
     remove(repo.path / "worktrees" / path.name)

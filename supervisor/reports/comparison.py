@@ -8,6 +8,7 @@ from supervisor.errors import BadInput
 from supervisor.journal.records import Configured, Imported, Proposed
 from supervisor.loop import judging, measuring
 from supervisor.loop.rig import Rig
+from supervisor.loop.syncing import panel_of
 from supervisor.repo.revision import read_named
 from supervisor.reports.verdict import HEADER, gain_line, task_rows
 from supervisor.text import markdown, plural
@@ -74,7 +75,7 @@ async def compare(rig: Rig, a: str, b: str, require_gain: bool) -> Comparison:
     before = rig.repo.commit(old, [], "Before")
     after = rig.repo.commit(new, [before], "After")
     rig.journal.append(Imported(commit=before))
-    rig.journal.append(Configured(setup={}, changed=[]))
+    rig.journal.append(Configured(setup={}, changed=[], panel=panel_of(rig)))
     await measuring.baseline(rig)
     baseline = rig.state.batch(rig.state.baseline_batch)
     if baseline and all(trial.status != "graded" for trial in baseline) and not require_gain:

@@ -25,7 +25,6 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
     random.Random(f"test {rig.config.seed}").shuffle(order)
     # Recorded trials are reused while nothing that they depend on has changed.
     setup = digest([setup_of(rig.workspace, rig.tasks), [rig.tasks.test[n].row for n in order]])
-    rig.journal.append(Looked(commits=[state.first, state.champion], model=model))
     chosen, arms = order[:limit], {}
     for arm, commit in {"first": state.first, "champion": state.champion}.items():
         batch = f"test/{setup[:12]}-{commit[:12]}"
@@ -35,6 +34,7 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
             for at, task in enumerate(chosen)
         ]
         arms[arm] = await rig.run_trials(f"sealed tasks, {arm}", plans)
+    rig.journal.append(Looked(commits=[state.first, state.champion], model=model))
     before, after = (_means(trials) for trials in arms.values())
     return {
         "tasks": len(chosen),

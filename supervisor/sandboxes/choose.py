@@ -1,13 +1,10 @@
 """Pick the sandbox that the settings and this machine allow."""
 
-import shutil
-from collections.abc import Sequence
-
 from supervisor.config.starter import starter_folder
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.sandboxes import bubblewrap
-from supervisor.sandboxes.base import Mount, Sandbox
+from supervisor.sandboxes.base import Sandbox
 from supervisor.sandboxes.plain import NoSandbox, kill_marked
 from supervisor.sandboxes.toolchain import discover
 from supervisor.text import digest
@@ -53,30 +50,3 @@ def end_leftovers(workspace: Workspace) -> None:
     """What a killed supervisor left: jobs without a sandbox, or a sandbox still being set up.
     Call it only with the workspace's lock."""
     kill_marked(OWNER, _owner(workspace))
-
-
-def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[Mount]:
-    """Extra read-only paths, each at its own place."""
-    paths = [workspace.path(name) for name in written]
-    for path in paths:
-        if not path.exists():
-            raise BadInput(f"supervisor.toml: {key} names {path}, which does not exist. Fix it.")
-        if workspace.root.is_relative_to(path) or path in workspace.private():
-            raise BadInput(
-                f"supervisor.toml: {key} names {path}, which holds the tasks or the record. "
-                "Name a narrower folder."
-            )
-    return [Mount(path, str(path)) for path in paths]
-
-
-def require_program(key: str, command: Sequence[str], workspace: Workspace) -> None:
-    program = command[0]
-    folder = workspace.root if key == "tasks.grader" else workspace.strategy
-    if shutil.which(str(folder / program) if "/" in program else program):
-        return
-    fix = "Install it or fix the name"
-    if " " in program:
-        fix = 'Write each word apart, as in ["python3", "agent.py"]'
-    elif "/" in program:
-        fix = f"It is looked for from {folder}; check the path and make it executable"
-    raise BadInput(f"supervisor.toml: {key} runs {program!r}, which was not found. {fix}.")

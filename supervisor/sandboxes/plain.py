@@ -18,14 +18,13 @@ MARK = "SUPERVISOR_JOB"
 
 async def run_on_host(job: Job) -> Finished:
     mark = uuid.uuid4().hex
-    try:
-        async with spawn(job, job.command, {**job.env, MARK: mark}, job.folder) as child:
-            try:
-                await child.wait()
-            finally:
-                kill_marked(MARK, mark)
-    except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        return Finished(127, "", f"{job.command[0]}: {error.strerror}", 0.0, False)
+    # Through the shell, as in a sandbox: a missing program is then exit code 127.
+    argv = ["/bin/sh", "-c", 'exec "$@"', "sh", *job.command]
+    async with spawn(job, argv, {**job.env, MARK: mark}, job.folder) as child:
+        try:
+            await child.wait()
+        finally:
+            kill_marked(MARK, mark)
     return child.finished()
 
 

@@ -61,7 +61,7 @@ class CommandGrader:
     timeout: float
 
     async def grade(self, task: Task, answer: str) -> Grade:
-        request = json.dumps({"task": task.row, "answer": answer}) + "\n"
+        request = json.dumps({"task": task.row | task.written, "answer": answer}) + "\n"
         for pause in RETRY_SECONDS:
             try:
                 return await self._once(request)

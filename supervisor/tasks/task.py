@@ -3,7 +3,7 @@
 import json
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from supervisor.tasks.rows import Row, column_key, missing_column, read_rows
 from supervisor.text import digest, printable
 
 Split = Literal["train", "validation", "test"]
+ROLES = ("id", "input", "expected", "group", "must_pass")
 FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 
 
@@ -32,6 +33,7 @@ class Task:
     id: str
     row: dict[str, Any]  # the whole row, under the standard column names
     public: dict[str, Any]  # what the strategy is given
+    written: dict[str, Any] = field(default_factory=dict)  # blank values, and the id's own type
 
     @property
     def expected(self) -> str | None:
@@ -76,6 +78,13 @@ class TaskSets:
     def of(self, split: Split) -> dict[str, Task]:
         return {"train": self.train, "validation": self.validation, "test": self.test}[split]
 
+    def withheld_columns(self) -> list[str]:
+        """The user's own columns that a strategy is not given."""
+        extra = {
+            name for task in self.validation.values() for name in task.row.keys() - task.public
+        }
+        return sorted(extra - set(ROLES))
+
     def studyable(self, show_validation: bool) -> list[Task]:
         """The training tasks whose text gives away no held-out task."""
         held_out = [*self.test.values(), *(() if show_validation else self.validation.values())]
@@ -92,6 +101,9 @@ def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
     for source in rows:
         where = f"{path}, {source.place}"
         row = _standard(source.fields, config.columns)
+        blank = {role: row.pop(role) for role in ROLES if row.get(role, 0) in (None, "")}
+        blank.pop("id", None)
+        written = blank | ({"id": row["id"]} if "id" in row else {})
         _check_row(where, row, config)
         if "id" in row:
             name = printable(as_text(row.pop("id")).strip())
@@ -104,7 +116,8 @@ def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
         places[name] = source.place
         row = {"id": name, **row}
         shown = {"id", "input", *map(column_key, config.public)}
-        tasks.append(Task(name, row, {k: v for k, v in row.items() if column_key(k) in shown}))
+        public = {key: value for key, value in row.items() if column_key(key) in shown}
+        tasks.append(Task(name, row, public, written))
     return tasks
 
 
@@ -129,8 +142,7 @@ def _check_columns(path: Path, rows: list[Row], config: TasksConfig) -> None:
 def _standard(fields: dict[str, Any], columns: Columns) -> dict[str, Any]:
     roles = {**columns.model_dump(), "must_pass": "must_pass"}
     by_key = {column_key(name): value for name, value in fields.items()}
-    row = {role: by_key.get(column_key(name)) for role, name in roles.items()}
-    row = {role: value for role, value in row.items() if value not in (None, "")}
+    row = {r: by_key[column_key(name)] for r, name in roles.items() if column_key(name) in by_key}
     taken = {*roles, *map(column_key, roles.values())}
     return row | {name: value for name, value in fields.items() if column_key(name) not in taken}
 

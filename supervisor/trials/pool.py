@@ -38,8 +38,9 @@ class Pool:
                 if not running:
                     break
                 # After an outage or a limit, those under way still finish: they are paid for.
-                done, running = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                done, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
+                    running.remove(task)
                     try:
                         tell(task.result())
                     except SupervisorError as error:

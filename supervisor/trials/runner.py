@@ -17,6 +17,7 @@ from supervisor.journal.records import Purpose, Status, Trial
 from supervisor.redaction import Secrets
 from supervisor.repo.folder import write_files
 from supervisor.repo.objects import Repo
+from supervisor.repo.view import View
 from supervisor.sandboxes.base import Finished, Job, Mount, Sandbox
 from supervisor.tasks.grading import Grade, Grader
 from supervisor.tasks.task import Split, Task, TaskSets
@@ -130,6 +131,7 @@ class TrialRunner:
         if commit not in self._checkouts:
             folder = self.workspace.scratch / commit
             write_files(folder, self.repo.files(commit))
+            View(self.workspace.config.strategy).add_empty_folders(self.workspace.strategy, folder)
             self._checkouts[commit] = folder
         return self._checkouts[commit]
 
