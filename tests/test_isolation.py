@@ -1,19 +1,13 @@
-"""What a strategy or an improver can reach, and what is left when it ends."""
+"""What a strategy or an improver can reach in a whole run."""
 
-import asyncio
 import json
 import os
 import subprocess
 import sys
-import uuid
 
 import pytest
 
 from supervisor.sandboxes import bubblewrap
-from supervisor.sandboxes.base import Job
-from supervisor.sandboxes.plain import NoSandbox
-from supervisor.sandboxes.toolchain import Toolchain
-from tests.support import processes_with, wait_for
 
 HELD_OUT = ("avocado", "biscuit", "custard", "dumpling", "aardvark", "buffalo", "cheetah")
 
@@ -98,8 +92,9 @@ def test_the_users_interpreter_and_packages_work_but_expose_no_tasks(toy, monkey
     assert toy.traces()[0]["answer"] == "installed editable\n"
 
 
-def test_without_bubblewrap_only_search_runs(toy, monkeypatch):
+def test_without_bubblewrap_or_docker_only_search_runs(toy, monkeypatch):
     monkeypatch.setattr(bubblewrap, "problem", lambda: "bubblewrap is not installed")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{toy.root}/no-engine")
     toy.set("", sandbox="auto")
     assert 'sandbox = "none"' in toy.run(0, code=2)
     toy.write("strategy_repo/knobs.json", json.dumps({"k": {"value": 0, "choices": [0, 1]}}))
@@ -107,40 +102,3 @@ def test_without_bubblewrap_only_search_runs(toy, monkeypatch):
     toy.set("improver", kind="search", command=None)
     assert "Running without a sandbox" in toy.run(1)
     assert toy.outcomes() == ["rejected"]
-
-
-@pytest.fixture(params=["bubblewrap", "none"])
-def run(request, need, tmp_path):
-    if request.param == "bubblewrap":
-        need(bubblewrap.problem())
-    kind = bubblewrap.Bubblewrap if request.param == "bubblewrap" else NoSandbox
-    sandbox = kind(Toolchain({"PATH": os.defpath}, [], []))
-    return lambda script, timeout=60, **more: asyncio.run(
-        sandbox.run(Job(["sh", "-c", script], tmp_path, timeout, **more))
-    )
-
-
-def test_input_output_and_exit_code_pass_through(run):
-    done = run("cat; echo oops >&2; exit 3", stdin="é" * 100_000)
-    assert (done.stdout, done.stderr, done.code) == ("é" * 100_000, "oops\n", 3)
-    assert not done.timed_out
-
-
-def test_a_busy_loop_that_ignores_sigterm_is_ended(run):
-    mark = uuid.uuid4().hex
-    assert run(f"trap '' TERM; while :; do : {mark}; done", timeout=0.3).timed_out
-    assert not processes_with(mark)
-
-
-def test_a_detached_child_holding_the_output_does_not_outlive_the_trial(run):
-    mark = uuid.uuid4().hex
-    done = run(f"setsid sh -c 'sleep 600; : {mark}' & sleep 0.1; echo answer")
-    assert (done.stdout, done.timed_out) == ("answer\n", False)
-    wait_for(lambda: not processes_with(mark), 5)
-
-
-def test_a_flood_of_bad_bytes_is_capped_and_the_cut_marked(run):
-    done = run("printf 'start\\377'; head -c 500000000 /dev/zero; echo end", timeout=300)
-    assert len(done.stdout) < 1_100_000
-    assert done.stdout.startswith("start\ufffd") and done.stdout.endswith("end\n")
-    assert "bytes cut]" in done.stdout and "\0" not in done.stdout

@@ -36,9 +36,7 @@ async def _examine(rig: "Rig") -> list[Finding]:
 
     catch_up(rig)
     check_editable(rig)
-    isolated = rig.sandbox.name != "none"
-    sandbox = ("ok" if isolated else "warning", "sandbox", rig.sandbox.name)
-    return [*_tasks(rig), _strategy(rig), sandbox, *await _improver(rig), await _trial(rig)]
+    return [*_tasks(rig), _strategy(rig), _sandbox(rig), *await _improver(rig), await _trial(rig)]
 
 
 def _tasks(rig: "Rig") -> list[Finding]:
@@ -65,6 +63,15 @@ def _strategy(rig: "Rig") -> Finding:
     editable, shown = sum(map(rig.view.editable, files)), len(rig.view.shown(files))
     counts = f"{editable} editable, {shown - editable} read-only, {len(files) - shown} hidden files"
     return "ok" if editable else "warning", "strategy", counts
+
+
+def _sandbox(rig: "Rig") -> Finding:
+    name, docker = rig.sandbox.name, rig.config.docker
+    if name != "docker":
+        return "warning" if name == "none" else "ok", "sandbox", name
+    image = docker.image or docker.dockerfile or "this machine's programs"
+    limits = f"{docker.cpus:g} CPUs, {docker.memory_mb:,} MiB and {docker.processes:,} processes"
+    return "ok", "sandbox", f"docker, with {image}; a job may use {limits}"
 
 
 async def _improver(rig: "Rig") -> list[Finding]:

@@ -16,18 +16,19 @@ from pathlib import Path
 from supervisor.errors import Outage
 from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.sandboxes.child import spawn
+from supervisor.sandboxes.layout import (
+    HOME,
+    SCRATCH_BYTES,
+    WORK,
+    Empty,
+    Place,
+    host_places,
+    job_places,
+)
 from supervisor.sandboxes.toolchain import Toolchain
 from supervisor.text import one_line
 
-SYSTEM = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"]
-ETC = [
-    *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "passwd", "group"),
-    *("nsswitch.conf", "hosts", "resolv.conf", "ssl/certs", "ssl/openssl.cnf", "pki/tls/certs"),
-    *("pki/ca-trust", "fonts", "mime.types", "os-release", "java*", "python3*"),
-]
 ISOLATE = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
-WORK, HOME = "/sandbox/work", "/sandbox/home"
-SCRATCH_BYTES = 1 << 30
 START_SECONDS = 60
 # The sandbox has a network of its own with nothing on it. This opens the gateway's port there,
 # hands the socket out to us, and becomes the job, so no relay process is left inside.
@@ -68,9 +69,7 @@ class Bubblewrap:
         self._python = os.path.realpath(sys.executable)
         usage = subprocess.run([self._bwrap, "--help"], capture_output=True, text=True).stdout
         self._size = ["--size", str(SCRATCH_BYTES)] if "--size" in usage else []
-        etc = [path for name in ETC for path in Path("/etc").glob(name)]
-        own = [Path(self._python), Path(sys.base_prefix, "lib").resolve()]
-        self._base = self._binds([*map(Path, SYSTEM), *etc, *own, *toolchain.folders])
+        self._base = _options(host_places(toolchain))
 
     def inside(self, mount: Mount) -> str:
         return mount.target
@@ -103,42 +102,20 @@ class Bubblewrap:
         scratch = [*self._size, "--tmpfs", "/tmp", *self._size, "--tmpfs", "/dev/shm"]
         argv = [self._bwrap, *ISOLATE, *(["--share-net"] if job.network else [])]
         argv += ["--proc", "/proc", "--dev", "/dev", *scratch, *self._base]
-        mounts = [*job.mounts, Mount(job.folder, WORK, job.writable)]
-        for mount in [*mounts, *([Mount(job.home, HOME, True)] if job.home else [])]:
-            argv += ["--bind" if mount.writable else "--ro-bind", str(mount.source), mount.target]
-            if mount.target == str(mount.source):  # one of the user's: it may hold private files
-                argv += self._covers(mount.source)
-        if (job.folder / ".git").is_file():  # a worktree's pointer to the repository
-            argv += ["--ro-bind", os.devnull, f"{WORK}/.git"]
+        argv += _options(job_places(job, self._toolchain.hidden))
         # As root, the kernel's settings would otherwise be writable through /proc.
         argv += ["--ro-bind-try", "/proc/sys", "/proc/sys"]
         return [*argv, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", WORK]
 
-    def _binds(self, paths: Sequence[Path]) -> list[str]:
-        argv: list[str] = []
-        bound: list[Path] = []
-        for path in sorted({path for path in paths if path.exists()}):  # parents come first
-            parents = [folder for folder in bound if path.is_relative_to(folder)]
-            if not parents or self._covered(path, parents[-1]):
-                bound.append(path)
-                argv += ["--ro-bind", str(path), str(path), *self._covers(path)]
-        return argv
 
-    def _hidden_in(self, folder: Path) -> list[Path]:
-        real = folder.resolve()
-        inside = [p for p in self._toolchain.hidden if p.is_relative_to(real) and p.exists()]
-        outermost = [p for p in inside if not any(other in p.parents for other in inside)]
-        return [folder / path.relative_to(real) for path in outermost]
-
-    def _covered(self, path: Path, folder: Path) -> bool:
-        return any(path.is_relative_to(hidden) for hidden in self._hidden_in(folder))
-
-    def _covers(self, folder: Path) -> list[str]:
-        argv: list[str] = []
-        for path in self._hidden_in(folder):
-            argv += ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull]
-            argv.append(str(path))
-        return argv
+def _options(places: Sequence[Place]) -> list[str]:
+    argv: list[str] = []
+    for place in places:
+        if isinstance(place, Empty):
+            argv += ["--tmpfs", place.target]
+        else:
+            argv += ["--bind" if place.writable else "--ro-bind", str(place.source), place.target]
+    return argv
 
 
 async def _handshake(channel: socket.socket) -> tuple[bool, list[int]]:

@@ -34,12 +34,26 @@ class Capture:
         return (self._head + mark + self._tail).decode(errors="replace").replace("\0", "\ufffd")
 
 
+def captures(job: Job) -> tuple[Capture, Capture]:
+    """For its standard output and its standard error."""
+    return Capture(job.max_output), Capture(job.max_output // 4)
+
+
+async def in_time(job: Job, exited: asyncio.Event) -> float:
+    """Waits until the job exits or its time is up, and returns the time it used."""
+    while not exited.is_set() and job.clock.elapsed() < job.timeout:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await exited.wait()
+    return job.clock.elapsed()
+
+
 class Child(asyncio.SubprocessProtocol):
     """Tells exit apart from end of output, since a grandchild may hold the pipes open."""
 
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._streams = {1: Capture(job.max_output), 2: Capture(job.max_output // 4)}
+        self._streams = dict(enumerate(captures(job), 1))
         self.exited, self._closed = asyncio.Event(), asyncio.Event()
         self._seconds = 0.0
 
@@ -56,13 +70,7 @@ class Child(asyncio.SubprocessProtocol):
         self._closed.set()
 
     async def wait(self) -> None:
-        """Until it exits or its time is up."""
-        clock, limit = self._job.clock, self._job.timeout
-        while not self.exited.is_set() and clock.elapsed() < limit:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self.exited.wait()
-        self._seconds = clock.elapsed()
+        self._seconds = await in_time(self._job, self.exited)
 
     async def end(self) -> None:
         with suppress(ProcessLookupError, PermissionError):

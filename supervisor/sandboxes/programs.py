@@ -8,6 +8,7 @@ from pathlib import Path
 from supervisor.config.workspace import Workspace, could_be_path, is_script
 from supervisor.errors import BadInput
 from supervisor.sandboxes.base import Mount
+from supervisor.sandboxes.choose import tries_docker
 
 
 def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[Mount]:
@@ -26,7 +27,11 @@ def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[
 
 def require_program(key: str, command: Sequence[str], workspace: Workspace) -> None:
     program = command[0]
-    folder = workspace.root if key == "tasks.grader" else workspace.strategy
+    config = workspace.config
+    sandboxed, in_strategy = key != "tasks.grader", "/" in program and not os.path.isabs(program)
+    if sandboxed and not in_strategy and config.docker.own_image and tries_docker(config):
+        return  # it is the image that must have it
+    folder = workspace.strategy if sandboxed else workspace.root
     if shutil.which(str(folder / program) if "/" in program else program):
         return
     fix = "Install it or fix the name"

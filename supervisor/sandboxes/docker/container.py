@@ -1,0 +1,126 @@
+"""One container: start it, run commands in it, and see it gone."""
+
+import asyncio
+import socket
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from typing import Any, TypeVar, cast
+
+from supervisor.errors import Outage
+from supervisor.sandboxes.base import Finished, Job
+from supervisor.sandboxes.child import captures, in_time
+from supervisor.sandboxes.docker.engine import Engine, asking
+from supervisor.sandboxes.docker.spec import Spec, creation
+from supervisor.sandboxes.docker.wire import Command, Wire
+from supervisor.text import one_line
+
+T = TypeVar("T")
+START_SECONDS = 60
+STOP_SECONDS = 2
+KILLED = 137
+
+
+class Container:
+    def __init__(self, engine: Engine, name: str, spec: Spec, wire: Wire) -> None:
+        self.name, self._engine, self._spec, self._wire = name, engine, spec, wire
+
+    async def run(self, job: Job, env: Mapping[str, str], folder: str) -> Finished:
+        """The job's command, input, clock and limits, with exactly `env`, in a folder inside.
+
+        A time-out kills its process group. Whatever else it started lives on with the container.
+        """
+        command = Command(*captures(job))
+        job.clock.restart()
+        self._wire.start(command, job.command, env, folder, job.stdin)
+        seconds = await in_time(job, command.over)
+        if not command.over.is_set():
+            self._wire.stop(command)
+            await _within(STOP_SECONDS, command.over)
+        if command.code is None and self._wire.broken:
+            await self._explain_loss()
+            command.out_of_memory = True
+        code, stderr = KILLED if command.code is None else command.code, command.stderr.text()
+        if command.out_of_memory:  # even if it was only a child that the kernel took
+            limit = self._spec.limits.memory_mb
+            code, stderr = KILLED, f"{stderr}\n[Killed: out of memory, at {limit:,} MiB.]\n"
+        return Finished(code, command.stdout.text(), stderr, seconds, seconds >= job.timeout)
+
+    async def _explain_loss(self) -> None:
+        """The keeper is gone. That is the job's doing only if the memory ran out."""
+        events = await _blocking(lambda: _events(self._engine, self.name))
+        if "oom" not in events or "kill" in events:
+            said = _last_words(self._wire) or "it was stopped from outside"
+            raise Outage(f"A container ended before its job did, so that was not scored: {said}.")
+
+
+@asynccontextmanager
+async def running(engine: Engine, spec: Spec) -> AsyncIterator[Container]:
+    """On the way out, whatever the reason, the container and all its processes are gone."""
+    name = f"supervisor-{uuid.uuid4().hex[:20]}"
+    async with AsyncExitStack() as stack:
+        stack.push_async_exit(_remover(engine, name))
+        line = await _blocking(lambda: _launch(engine, name, spec))
+        reader, writer = await asyncio.open_unix_connection(sock=line)
+        wire = Wire(reader, writer, spec.gateway_port)
+        stack.push_async_callback(wire.close)
+        await _within(START_SECONDS, wire.heard)
+        if not wire.ready:
+            raise Outage(f"The container did not start: {_last_words(wire) or 'no answer'}.")
+        yield Container(engine, name, spec, wire)
+
+
+def _remover(engine: Engine, name: str) -> Callable[..., Any]:
+    async def remove(kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            await _blocking(lambda: engine.remove(name))
+        except Outage:
+            if error is None:  # otherwise that one is the cause, or an interruption
+                raise
+
+    return remove
+
+
+def _launch(engine: Engine, name: str, spec: Spec) -> socket.socket:
+    """Attached before it starts, so that nothing it says is missed."""
+    with asking("could not start a container"):
+        config = creation(engine, spec)
+        engine.api.create_container_from_config(config, name)  # type: ignore[no-untyped-call]
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        attached = cast(Any, engine.api.attach_socket(name, streams))
+        with closing(attached._response):  # the SDK's only handle on the connection
+            engine.api.start(name)
+            return socket.fromfd(attached.fileno(), socket.AF_UNIX, socket.SOCK_STREAM)
+
+
+def _events(engine: Engine, name: str) -> set[str]:
+    """The container has removed itself, but the engine remembers."""
+    with asking("stopped answering in the middle of a job"):
+        soon = int(time.time()) + 2  # word of the memory can come after the exit
+        events = engine.api.events(since=1, until=soon, filters={"container": name}, decode=True)
+        return {event["Action"] for event in events}
+
+
+def _last_words(wire: Wire) -> str:
+    return one_line(wire.complaints.text().strip().rpartition("\n")[2], 400).rstrip(".")
+
+
+async def _within(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+async def _blocking(call: Callable[[], T]) -> T:
+    """A thread cannot be cancelled. Leaving early would let it make a container behind our back."""
+    future = asyncio.get_running_loop().run_in_executor(None, call)
+    try:
+        return await asyncio.shield(future)
+    except asyncio.CancelledError:
+        while not future.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([future])
+        if not future.exception() and isinstance(unclaimed := future.result(), socket.socket):
+            unclaimed.close()
+        raise

@@ -1,0 +1,53 @@
+"""Lend our own Python to an image, which then needs none, nor even the same C library."""
+
+import functools
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from supervisor.sandboxes.layout import Place, shown
+
+LENT = "/sandbox/python"
+LIBRARY = re.compile(r" (/.*\.so[.\d]*)$", re.MULTILINE)
+PROBE = """
+import json, select, socket, struct
+try: import ctypes
+except ImportError: pass
+print(open("/proc/self/maps").read())
+"""
+
+
+@dataclass(frozen=True)
+class Python:
+    """How to start an interpreter in a container, and what must be mounted for that."""
+
+    command: Sequence[str]
+    places: Sequence[Place] = ()
+
+
+def own_python() -> str:
+    return os.path.realpath(sys.executable)
+
+
+def lent_python(hidden: Sequence[Path]) -> Python:
+    """It is started through this machine's loader, which is told where its libraries now lie."""
+    libraries = _libraries()
+    folders = list(dict.fromkeys(library.parent for library in libraries))
+    paths = [Path(own_python()), Path(sysconfig.get_path("stdlib")).resolve(), *folders]
+    command = [f"{LENT}{own_python()}", "-X", "utf8"]
+    if loaders := [library for library in libraries if library.name.startswith("ld-")]:
+        search = ":".join(f"{LENT}{folder}" for folder in folders)
+        command = [f"{LENT}{loaders[0]}", "--library-path", search, *command]
+    return Python(command, shown(paths, hidden, LENT))
+
+
+@functools.cache
+def _libraries() -> list[Path]:
+    probe = [own_python(), "-ISc", PROBE]
+    maps = subprocess.run(probe, capture_output=True, text=True, check=True).stdout
+    return [Path(name) for name in dict.fromkeys(LIBRARY.findall(maps))]

@@ -1,0 +1,56 @@
+"""The Docker sandbox: a container for each job."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from supervisor.sandboxes.base import Finished, Job, Mount
+from supervisor.sandboxes.docker.container import running
+from supervisor.sandboxes.docker.engine import Engine
+from supervisor.sandboxes.docker.images import Image, empty_image
+from supervisor.sandboxes.docker.python import Python, lent_python, own_python
+from supervisor.sandboxes.docker.spec import Limits, Spec
+from supervisor.sandboxes.layout import HOME, WORK, Empty, Place, host_places, job_places
+from supervisor.sandboxes.toolchain import Toolchain
+
+IMAGE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"  # Docker's default
+
+
+class Docker:
+    name = "docker"
+
+    def __init__(
+        self,
+        engine: Engine,
+        image: Image | None,
+        toolchain: Toolchain,
+        limits: Limits,
+        labels: Mapping[str, str],
+    ) -> None:
+        """With no image, a job gets this machine's own programs, as it does in bubblewrap."""
+        places: list[Place] = [Empty("/tmp")]
+        if image:
+            python = lent_python(toolchain.hidden) if engine.native else Python(["python3"])
+            kept = {k: v for k, v in image.variables.items() if k not in ("HOME", "TMPDIR")}
+            toolchain = Toolchain({"PATH": IMAGE_PATH, **kept}, [], toolchain.hidden)
+        else:
+            image, python = empty_image(engine), Python([own_python()])
+            places += host_places(toolchain)
+        self._engine, self._toolchain = engine, toolchain
+        self._spec = Spec(image.id, python, labels, limits, places)
+
+    def inside(self, mount: Mount) -> str:
+        return mount.target
+
+    async def run(self, job: Job) -> Finished:
+        spec = dataclasses.replace(
+            self._spec,
+            places=[*self._spec.places, *job_places(job, self._toolchain.hidden)],
+            network="host" if job.network else "none",
+            gateway_port=job.link.port if job.link else 0,
+        )
+        env = self._toolchain.environment(job, HOME if job.home else "/tmp", "/tmp")
+        # The improver's file tools: scripts for our own Python, which an image has elsewhere.
+        if list(job.command[:2]) == [own_python(), "-ISc"]:
+            job = dataclasses.replace(job, command=[*spec.python.command, *job.command[1:]])
+        async with running(self._engine, spec) as container:
+            return await container.run(job, env, WORK)
