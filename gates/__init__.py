@@ -18,7 +18,11 @@ from gates.records import (
 )
 from gates.settings import Settings
 
+# Raised whenever the same results would lead to other trials, as old hearings then differ.
+REVISION = 1
+
 __all__ = [
+    "REVISION",
     "Arm",
     "Forecast",
     "Gate",

@@ -8,6 +8,7 @@ from improver.knobs import Point, Space
 
 RANDOM_STARTS = 5
 DRAWS = 30
+NOISE = 0.03  # an estimate that leads by less is no lead
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,6 @@ def _lead(space: Space, tried: list[tuple[Point, Past]], champion: Past) -> str 
     if not rivals:
         return None
     point, best = max(rivals, key=lambda pair: pair[1].score or 0.0)
-    if (best.score or 0.0) <= (champion.score or 0.0):
+    if (best.score or 0.0) <= (champion.score or 0.0) + NOISE:
         return None
     return f"- Unproven, but may beat the champion: {space.describe(point)} [candidate {best.id}]"

@@ -53,7 +53,7 @@ def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
             fold(as_text(task.row["input"])),
             fold(task.expected or ""),
         )
-        if _distinctive_id(name) and name != answer:
+        if distinctive_id(name) and name != answer:
             yield "a task's id", name, ""
         elif len(name) >= 4 and not name.isdigit() and name not in answers:
             yield from (("a task's id", f"{quote}{name}{quote}", "") for quote in "\"'")
@@ -68,7 +68,7 @@ def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
             yield "the answer to one task", answer, ""
 
 
-def _distinctive_id(name: str) -> bool:
+def distinctive_id(name: str) -> bool:
     """Not a word that a prompt might use anyway, such as base64 or word_count."""
     return len(name) >= 4 and name not in ("utf-8", "utf-16") and bool(SERIAL.search(name))
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -46,6 +47,13 @@ def print_json(value: Any) -> None:
     from pydantic_core import to_jsonable_python
 
     print(json.dumps(to_jsonable_python(value, inf_nan_mode="null"), indent=2))
+
+
+def when(at: float, exact: bool = False) -> str:
+    """Local time to read, or exact UTC for a program."""
+    if exact:
+        return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
+    return f"{datetime.fromtimestamp(at):%Y-%m-%d %H:%M:%S}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -9,7 +9,22 @@ from typing import Annotated, Any
 
 import typer
 
-from supervisor.cli import by_hand, compare, doctor, init, plan, reading, running, sealed
+from supervisor.cli import (
+    audit,
+    by_hand,
+    compare,
+    doctor,
+    history,
+    init,
+    plan,
+    pulls,
+    reading,
+    replay,
+    report,
+    reviewing,
+    running,
+    sealed,
+)
 from supervisor.errors import Outage, SupervisorError
 from supervisor.text import printable
 
@@ -68,6 +83,8 @@ def _exit(code: int, message: str) -> None:
 for _command in (
     *(init.init, doctor.doctor, plan.plan, running.run, reading.status, reading.show),
     *(reading.frontier, sealed.test, running.apply, compare.compare),
+    *(history.log, history.diff, history.export, report.report, replay.replay, audit.audit),
+    *(pulls.pr, reviewing.approve, reviewing.revert),
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
 ):
     app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))

@@ -57,10 +57,10 @@ def plan(
 def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
     import gates
     from supervisor.errors import BadInput
-    from supervisor.loop.judging import rebuild_gate
+    from supervisor.loop.hearings import rebuild_gate
 
     config, state = rig.config, rig.state
-    gate = rebuild_gate(rig, config.gate_table.model_dump())
+    gate = rebuild_gate(rig.state, rig.make_gate, config.gate_table.model_dump())
     if not isinstance(gate, gates.Gate):
         raise BadInput("`plan` simulates the default gate only. Remove gate.rule to use it.")
     trials = [t for batch in state.batches.values() for t in batch.values()]

@@ -14,7 +14,7 @@ PLAIN_EVERY = 30.0  # seconds
 
 
 class Progress:
-    def __init__(self, state: State, stream: TextIO) -> None:
+    def __init__(self, state: State | None, stream: TextIO) -> None:
         self._state, self._stream = state, stream
         self._console = Console(file=stream, highlight=False)
         self._live = self._console.status("") if stream.isatty() else None
@@ -41,7 +41,9 @@ class Progress:
             print(printable(line), file=self._stream, flush=True)
 
     def doing(self, activity: str) -> None:
-        line = f"{activity} | in all {plural(self._state.trials, 'trial')}, {self._state.usage}"
+        line = activity
+        if self._state:
+            line += f" | in all {plural(self._state.trials, 'trial')}, {self._state.usage}"
         if self._live:
             self._live.update(Text(line))
         elif time.monotonic() - self._last >= PLAIN_EVERY:

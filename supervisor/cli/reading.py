@@ -8,9 +8,10 @@ import typer
 
 from supervisor.cli.common import Json, here, print_json, say, table
 from supervisor.errors import BadInput, CheckFailed
-from supervisor.text import plural
+from supervisor.text import plural, some
 
 if TYPE_CHECKING:
+    from supervisor.config.workspace import Workspace
     from supervisor.journal.state import Candidate, State
 
 SHOWN = "The improver was shown the validation tasks, so only `supervisor test` is held out."
@@ -41,6 +42,10 @@ def status(as_json: Json = False) -> None:
         f"Error budget: {budget['spent']:.4f} of {budget['alpha']:g} used",
         f"Looks at the sealed tasks: {len(state.looks)}",
     )
+    if state.awaiting:
+        say(f"Candidate {state.awaiting.id} awaits `supervisor approve` or `supervisor revert`.")
+    if state.rehearings:
+        say(f"To be heard again after a revert: {some(map(str, state.rehearings))}")
     if state.violations:
         say("Refused edits: " + ", ".join(f"{n} {name}" for name, n in state.violations.items()))
     if state.denied:
@@ -86,7 +91,11 @@ def show(
     )
     say(*([violation.message for violation in proposed.violations] or [candidate.reason]))
     if verdict:
-        say(gain_line(verdict))
+        say(
+            *[f"The gate had said: {verdict.reason}"] * bool(candidate.reverted), gain_line(verdict)
+        )
+    if proposed.rehears:
+        say(f"This is candidate {proposed.rehears}'s change, heard again.")
     if proposed.saw_validation:
         say(SHOWN)
     say("", f"Hypothesis: {proposed.rationale or '(none)'}")
@@ -110,8 +119,6 @@ def frontier(
     """The strategies that no other beats on both score and cost (dollars, or else tokens)."""
     from supervisor.evidence import archive
     from supervisor.journal.store import read_state
-    from supervisor.repo.folder import write_files
-    from supervisor.repo.objects import Repo
 
     workspace = here()
     state = read_state(workspace.journal)
@@ -140,6 +147,13 @@ def frontier(
     if pick is None:
         raise CheckFailed(f"No strategy costs {max_cost:g} {unit} a trial or less.")
     if checkout:
-        if checkout.exists() and (checkout.is_file() or any(checkout.iterdir())):
-            raise BadInput(f"{checkout} is not empty. Name a new folder.")
-        write_files(checkout, Repo(workspace.git).files(pick.commit))
+        check_out(workspace, pick.commit, checkout)
+
+
+def check_out(workspace: "Workspace", commit: str, folder: Path) -> None:
+    from supervisor.repo.folder import write_files
+    from supervisor.repo.objects import Repo
+
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is not empty. Name a new folder.")
+    write_files(folder, Repo(workspace.git).files(commit))

@@ -23,16 +23,18 @@ from supervisor.gateway.model import Model
 from supervisor.gateway.providers import Provider, hosted_provider
 from supervisor.gateway.server import Gateway
 from supervisor.gateway.usage import Usage
-from supervisor.journal.records import Role, RunPaused, Spent
+from supervisor.journal.records import Panel, Role, RunPaused, Spent
 from supervisor.journal.store import Journal
 from supervisor.loop.decide import limit_reached
-from supervisor.loop.rig import Rig
+from supervisor.loop.hearings import MakeGate
+from supervisor.loop.rig import Reviewer, Rig
 from supervisor.models.download import model_file
 from supervisor.models.local import LocalProvider
 from supervisor.redaction import Secrets
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
+from supervisor.sandboxes.base import Mount
 from supervisor.sandboxes.choose import choose_sandbox, end_leftovers
 from supervisor.sandboxes.programs import (
     harness_scripts,
@@ -61,19 +63,28 @@ def with_rig(
     """Runs `work` as the workspace's one writer. `improving` also readies the improver."""
 
     async def main() -> T:
+        async with _rig(workspace, journal, repo, improving, quiet) as rig:
+            return await work(rig)
+
+    with opened(workspace) as (journal, repo):
+        return until_stopped(main())
+
+
+def until_stopped(work: Awaitable[T]) -> T:
+    """A polite signal ends it as Ctrl-C would, with everything cleaned up."""
+
+    async def main() -> T:
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task
         for stop in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
                 loop.add_signal_handler(stop, task.cancel)
-        async with _rig(workspace, journal, repo, improving, quiet) as rig:
-            return await work(rig)
+        return await work
 
-    with opened(workspace) as (journal, repo):
-        try:
-            return asyncio.run(main())
-        except asyncio.CancelledError:
-            raise KeyboardInterrupt from None
+    try:
+        return asyncio.run(main())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 @contextmanager
@@ -98,10 +109,9 @@ async def _rig(
     config, state = workspace.config, journal.state
     tasks, secrets, view = TaskSets.load(workspace), secrets_of(config), View(config.strategy)
     check_programs(workspace, improving)
-    make_gate = gate_maker(workspace, tasks)
+    _rule(workspace, config.gate_table.rule)
     sandbox, warning = choose_sandbox(workspace)
-    mounts = user_mounts(workspace, "harness.mounts", config.harness.mounts)
-    mounts += harness_scripts(workspace)
+    mounts = _harness_mounts(workspace)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
         models: dict[Role, Model] = {}
@@ -132,10 +142,29 @@ async def _rig(
             evidence=Evidence(workspace, state, repo, view, tasks),
             improver=make_improver(workspace),
             improver_model=models.get("improver"),
-            make_gate=make_gate,
+            make_gate=gate_maker(workspace),
             secrets=secrets,
             report=report,
+            reviewer=make_reviewer(workspace, journal, repo, secrets, report.say),
         )
+
+
+@asynccontextmanager
+async def offline_runner(workspace: Workspace) -> AsyncIterator[tuple[TrialRunner, str | None]]:
+    """Trials with no model and no lock, which record nothing; and the sandbox's warning."""
+    config, repo = workspace.config, Repo(workspace.git)
+    check_programs(workspace, improving=False)
+    with aside(workspace) as scratch:
+        sandbox, warning = choose_sandbox(scratch)
+        parts = TaskSets.load(workspace), repo, sandbox, _harness_mounts(workspace)
+        async with Gateway().running() as gateway:
+            rest = gateway, None, make_grader(workspace), secrets_of(config)
+            yield TrialRunner(scratch, *parts, *rest), warning
+
+
+def _harness_mounts(workspace: Workspace) -> list[Mount]:
+    named = user_mounts(workspace, "harness.mounts", workspace.config.harness.mounts)
+    return named + harness_scripts(workspace)
 
 
 def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
@@ -226,6 +255,16 @@ def _interruptible() -> Iterator[None]:
         signal.signal(signal.SIGINT, handler)
 
 
+def make_reviewer(
+    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets, say: Callable[[str], None]
+) -> Reviewer | None:
+    if not workspace.config.review.pull_requests:
+        return None
+    from supervisor.pulls.reviewer import PullRequestReviewer
+
+    return PullRequestReviewer(workspace, journal, repo, secrets, say)
+
+
 def make_grader(workspace: Workspace) -> Grader:
     tasks = workspace.config.tasks
     if tasks.grader:
@@ -259,19 +298,14 @@ def make_improver(workspace: Workspace) -> Improver:
             return Codex(command or None)
 
 
-def gate_maker(
-    workspace: Workspace, tasks: TaskSets
-) -> Callable[[dict[str, Any], int], gates.GateLike]:
-    rule = _rule(workspace, workspace.config.gate_table.rule)
-    panel = [tasks.validation[name] for name in sorted(tasks.validation)]
-
-    def make(table: dict[str, Any], confirmations: int) -> gates.GateLike:
-        return rule(
-            [task.id for task in panel],
-            seed=workspace.config.seed,
+def gate_maker(workspace: Workspace) -> MakeGate:
+    def make(panel: Panel, table: dict[str, Any], confirmations: int) -> gates.GateLike:
+        return _rule(workspace, table["rule"])(
+            panel.tasks,
+            seed=panel.seed,
             settings=GateConfig(**table).settings(),
-            groups={task.id: task.group for task in panel if task.group is not None},
-            must_pass=[task.id for task in panel if task.must_pass],
+            groups=panel.groups,
+            must_pass=panel.must_pass,
             confirmations=confirmations,
         )
 
@@ -282,7 +316,8 @@ def _rule(workspace: Workspace, name: str) -> Callable[..., gates.GateLike]:
     if name in RULES:
         return cast(Callable[..., gates.GateLike], RULES[name])
     module, _, attribute = name.replace(":", ".").rpartition(".")
-    sys.path.append(str(workspace.root))
+    if str(workspace.root) not in sys.path:
+        sys.path.append(str(workspace.root))
     try:
         rule = getattr(importlib.import_module(module), attribute)
         for method in ("baseline", "observe", "open", "close"):

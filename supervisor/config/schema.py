@@ -1,42 +1,18 @@
 """Every key of supervisor.toml. docs/configuration.md describes them."""
 
 import dataclasses
-from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, model_validator
+from pydantic import Field, create_model, model_validator
 
 import gates
+from supervisor.config.docker import DockerConfig
+from supervisor.config.review import ReviewConfig
+from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table, Url
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LOCAL_CONTEXT = 8192
-
-
-def _not_empty(command: list[str]) -> list[str]:
-    if not command or not command[0].strip():
-        raise ValueError('is empty; name a program, such as ["python3", "agent.py"]')
-    return command
-
-
-def _address(url: str) -> str:
-    with suppress(ValueError):  # reading a bad port raises
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        if sound and url.isprintable() and " " not in url:
-            return url
-    raise ValueError("is not an address; write it like http://127.0.0.1:8080/v1")
-
-
-Command = Annotated[list[str], AfterValidator(_not_empty)]
-Positive = Annotated[float, Field(gt=0)]
-Count = Annotated[int, Field(ge=0)]
-AtLeastOne = Annotated[int, Field(ge=1)]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
 class StrategyConfig(Table):
@@ -95,7 +71,7 @@ class Prices(Table):
 class ModelConfig(Table):
     provider: Literal["local", "anthropic", "openai", "openrouter"] = "local"
     name: str = DEFAULT_LOCAL_MODEL
-    base_url: Annotated[str, AfterValidator(_address)] | None = None
+    base_url: Url | None = None
     api_key_env: str | None = None
     upstream: str | None = None
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -205,6 +181,8 @@ class Config(Table):
     evidence: EvidenceConfig = EvidenceConfig()
     gate: GateConfig = GateConfig()  # type: ignore[valid-type]
     limits: Limits = Limits()
+    review: ReviewConfig = ReviewConfig()
+    docker: DockerConfig = DockerConfig()
 
     @property
     def gate_table(self) -> _GateTable:

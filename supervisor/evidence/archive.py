@@ -80,10 +80,10 @@ def _entry(number: int, commit: str, outcome: str, score: float, trials: list[Tr
 
 
 def frontier(entries: list[Entry]) -> list[Entry]:
-    """Those that no other beats on both score and cost, cheapest first."""
+    """Those that no other beats on both score and cost, cheapest first. None that is reverted."""
     best: list[Entry] = []
     for entry in sorted(entries, key=lambda entry: (entry.cost, -entry.score, entry.id)):
-        if not best or entry.score > best[-1].score:
+        if entry.outcome != "reverted" and (not best or entry.score > best[-1].score):
             best.append(entry)
     return best
 
@@ -101,7 +101,8 @@ def flips(state: State, candidate: Candidate) -> tuple[list[str], list[str]]:
 
 def suggestions(state: State) -> list[str]:
     """Near misses to repair and candidates to merge, among those built on today's champion."""
-    rivals = [c for c in state.current if c.verdict and c.proposed.parent == state.champion]
+    heard = [c for c in state.current if c.verdict and not c.reverted]
+    rivals = [c for c in heard if c.proposed.parent == state.champion]
     lines = [
         f"Repair candidate {c.id}, a near miss. {c.summary}"
         for c in [c for c in rivals if c.near_miss][-MOST_SUGGESTED:]

@@ -22,7 +22,7 @@ from supervisor.text import one_line, plural, write_atomically
 
 MARK = ".made-by-supervisor"
 COLUMNS = (
-    *("task", "split", "score", "change", "status", "tokens", "seconds"),
+    *("task", "split", "score", "change", "status", "calls", "tokens", "seconds"),
     *("expected", "answer", "input", "feedback"),
 )
 GUIDE = {
@@ -129,9 +129,14 @@ class Evidence:
         show = self.workspace.config.evidence.show_validation
         lines = [f"{candidate.outcome}: {candidate.reason if show else candidate.summary}"]
         if candidate.verdict:
-            counts = sorted(Counter(row.status for row in candidate.verdict.tasks).items())
-            lines.append("Validation tasks run: " + ", ".join(f"{n} {s}" for s, n in counts) + ".")
-            lines.append(f"Training tasks: {len(fixed)} fixed, {len(broke)} broken.")
+            ran = Counter(row.status for row in candidate.verdict.tasks if row.candidate_trials)
+            counts = ", ".join(f"{n} {status}" for status, n in sorted(ran.items())) or "none"
+            lines.append(f"Validation tasks that it ran, mostly chosen for being weak: {counts}.")
+            total = len(self.state.batch(candidate.training_batch))
+            lines.append(
+                f"Of {plural(total, 'training task')}, up to half of them the champion's failures: "
+                f"{len(fixed)} fixed, {len(broke)} broken."
+            )
         self._put(f"{folder}/verdict.md", "\n".join(lines) + "\n")
         if candidate.epoch == self.state.epoch and candidate.hearing:  # else they are stale
             batches = candidate.training_batch, candidate.hearing.batch
@@ -149,7 +154,7 @@ class Evidence:
             task = self.tasks.of(trial.split)[trial.task]
             change = changes.get(trial.task, "") if trial.split == "train" else ""
             cells = [trial.task, trial.split, f"{trial.score:g}", change, trial.status]
-            cells += [str(trial.usage.tokens), f"{trial.seconds:.2f}"]
+            cells += [str(trial.usage.calls), str(trial.usage.tokens), f"{trial.seconds:.2f}"]
             cells += [task.expected or "", trace.get("answer", "")]
             cells += [as_text(task.row["input"]), trace.get("feedback", "")]
             rows.append("\t".join(one_line(cell, 300) for cell in cells))
@@ -173,10 +178,11 @@ class Evidence:
             f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}. It "
             f"passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
             "runs on some of those, half of them failures. Scores below are rough estimates on all "
-            "tasks; * marks the frontier of score against cost.",
+            "tasks, and under 100 trials may be 10 points out; * marks the frontier of score "
+            "against cost.",
             "",
-            "| candidate | outcome | score | tokens a trial | training fixed/broke | hypothesis |",
-            "|---|---|---|---|---|---|",
+            "| id | outcome | score | trials | tokens each | training fixed/broke | hypothesis |",
+            "|---|---|---|---|---|---|---|",
             *self._table(),
             "",
             *(f"- {suggestion}" for suggestion in suggestions(state)),
@@ -186,14 +192,16 @@ class Evidence:
     def _table(self) -> list[str]:
         entries = archive(self.state)
         best = frontier(entries)
-        figures = {e.id: f"{e.score:.0%}{'*' * (e in best)} | {e.tokens:.0f}" for e in entries}
-        rows = [f"| 0 | baseline | {figures.get(0, ' | ')} | | |"]
+        figures = {
+            e.id: f"{e.score:.0%}{'*' * (e in best)} | {e.trials} | {e.tokens:.0f}" for e in entries
+        }
+        rows = [f"| 0 | baseline | {figures.get(0, ' | | ')} | | |"]
         for each in self.state.candidates:
             old = "" if each.epoch == self.state.epoch else ", under earlier settings"
             changes = "/".join(str(len(tasks)) for tasks in flips(self.state, each))
             said = one_line(each.proposed.rationale, 240).replace("|", "/")
             rows.append(
-                f"| {each.id} | {each.outcome}{old} | {figures.get(each.id, ' | ')} "
+                f"| {each.id} | {each.outcome}{old} | {figures.get(each.id, ' | | ')} "
                 f"| {changes if each.verdict else ''} | {said} |"
             )
         return rows

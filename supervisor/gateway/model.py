@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
@@ -43,6 +43,16 @@ class Exchange:
     reply: Reply
     usage: Usage = field(default_factory=Usage)
     denied: Sequence[str] = ()
+
+
+class Answering(Protocol):
+    """What a session asks: a model, or in a replay its record."""
+
+    config: ModelConfig
+
+    async def call(
+        self, api: Api, asked: dict[str, Any], headers: Mapping[str, str], clock: Clock
+    ) -> Exchange: ...
 
 
 class Model:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from supervisor.errors import Outage, SupervisorError
-from supervisor.gateway.model import Exchange, Model
+from supervisor.gateway.model import Answering, Exchange
 from supervisor.gateway.reply import Reply
 from supervisor.gateway.usage import Api, Usage
 from supervisor.sandboxes.base import Clock
@@ -31,7 +31,7 @@ ROUTES: dict[str, Api] = {
 class Session:
     """One token's worth of access. It records every exchange, and ends with its job."""
 
-    def __init__(self, gateway: "Gateway", model: Model | None) -> None:
+    def __init__(self, gateway: "Gateway", model: Answering | None) -> None:
         self._gateway, self.model = gateway, model
         self.token = f"sv-{secrets.token_hex(16)}"
         self.port = gateway.port
@@ -95,7 +95,7 @@ class Session:
         return (await asyncio.shield(call)).reply
 
     async def _call(
-        self, model: Model, api: Api, body: dict[str, Any], headers: Mapping[str, str]
+        self, model: Answering, api: Api, body: dict[str, Any], headers: Mapping[str, str]
     ) -> Exchange:
         try:
             exchange = await model.call(api, body, headers, self.clock)
@@ -130,7 +130,7 @@ class Gateway:
         return await asyncio.get_running_loop().create_server(self._http, sock=listener)
 
     @asynccontextmanager
-    async def session(self, model: Model | None) -> AsyncIterator[Session]:
+    async def session(self, model: Answering | None) -> AsyncIterator[Session]:
         session = Session(self, model)
         self._sessions[session.token] = session
         try:

@@ -9,10 +9,11 @@ from supervisor.config.schema import Limits
 from supervisor.gateway.usage import Usage
 from supervisor.tasks.task import Split
 
-Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test"]
+Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test", "live"]
 Status = Literal["graded", "crashed", "timed_out", "empty"]
 Role = Literal["task", "improver"]
 BY_HAND = "by hand"
+REHEARING = "rehearing"
 
 
 class Record(BaseModel):
@@ -135,6 +136,7 @@ class Proposed(Record):
     rationale: str
     violations: list[Violation] = []  # any at all make it invalid
     saw_validation: bool = False
+    rehears: int | None = None  # the earlier candidate whose change this is, on a new champion
 
 
 class HearingOpened(Record):
@@ -157,6 +159,39 @@ class ConfirmationBegun(Record):
 class Judged(Record):
     candidate: int
     verdict: Verdict
+    held: bool = False  # a promotion that counts only once it is approved
+
+
+class Approved(Record):
+    candidate: int
+    by: str
+
+
+class Reverted(Record):
+    """A promotion is taken out, with those built on it. They are then heard again."""
+
+    candidate: int
+    reason: str
+    champion: str
+
+
+class Published(Record):
+    """A branch of the user's repository holds these promotions; `number` is its pull request."""
+
+    candidates: list[int]
+    branch: str
+    commit: str  # in the user's repository
+    number: int | None = None
+    url: str | None = None
+    state: Literal["open", "merged", "closed"] = "open"
+    series: str = ""  # tells this workspace's branches from another's
+    topic: str = ""  # candidate-N, revert-N or all; a topic has one open branch at most
+    base: str = ""  # the branch that the whole stack is meant for
+    built: dict[str, list[int]] = {}  # our tips and what each holds, written before any ref moves
+    shared: bool = False  # someone else pushed to it, so it is never rewritten
+    wording: str = ""  # a hash of the title and body last sent
+    landed: bool = False  # merged into `base`, not just into the branch below
+    withdrawn: str = ""  # why it ends, where that is no reviewer's word
 
 
 class Reflected(Record):
@@ -176,7 +211,8 @@ class LessonsWritten(Record):
 
     text: str
     lessons: list[Lesson]
-    candidate: int | None = None  # None when a person made this version
+    candidate: int | None = None  # None when a person made this version, or it was only refiled
+    refiled: bool = False  # after an approval or a revert
 
 
 class Looked(Record):

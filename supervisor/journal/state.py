@@ -20,6 +20,10 @@ class Candidate:
     draft: str | None = None
     done: bool = False
     trials: int = 0  # in the gate
+    held: bool = False
+    reverted: r.Reverted | None = None  # its own revert, or that of a promotion it was built on
+    orphaned: bool = False  # it was heard against a champion that has since been reverted
+    reheard_as: int | None = None
 
     @property
     def id(self) -> int:
@@ -37,6 +41,10 @@ class Candidate:
     def outcome(self) -> str:
         if self.proposed.violations:
             return "invalid"
+        if self.reverted:
+            return "reverted"
+        if self.held:
+            return "awaiting_approval"
         return self.verdict.outcome if self.verdict else "pending"
 
     @property
@@ -58,12 +66,17 @@ class Candidate:
     def reason(self) -> str:
         if self.proposed.violations:
             return " ".join(violation.message for violation in self.proposed.violations[:3])
+        if self.reverted and self.reverted.candidate == self.id:
+            return f"A reviewer took it out: {self.reverted.reason}"
+        if self.reverted:
+            again = f" It was heard again as candidate {self.reheard_as}." * bool(self.reheard_as)
+            return f"It was built on candidate {self.reverted.candidate}, now reverted.{again}"
         return self.verdict.reason if self.verdict else "Not judged yet."
 
     @property
     def summary(self) -> str:
         """The reason, fit for the improver: it names no validation task."""
-        return self.verdict.summary if self.verdict else self.reason
+        return self.verdict.summary if self.verdict and not self.reverted else self.reason
 
 
 @dataclass
@@ -85,6 +98,8 @@ class State:
     epoch: int = 0
     epoch_start: str = ""  # the champion that the epoch's baseline measures
     setup: dict[str, Any] = field(default_factory=dict)
+    setups: dict[int, dict[str, Any]] = field(default_factory=dict)  # by epoch
+    panel: r.Panel | None = None
     candidates: list[Candidate] = field(default_factory=list)
     batches: dict[str, dict[int, r.Trial]] = field(default_factory=lambda: defaultdict(dict))
     sampled: set[str] = field(default_factory=set)
@@ -100,6 +115,9 @@ class State:
     run: Run | None = None
     versions: list[r.LessonsWritten] = field(default_factory=list)
     looks: list[r.Looked] = field(default_factory=list)
+    rehearings: list[int] = field(default_factory=list)  # owed since a revert, oldest first
+    unfiled: list[int] = field(default_factory=list)  # reviewed since learning.md was refiled
+    published: dict[str, r.Published] = field(default_factory=dict)  # the latest, by branch
     at: float = 0.0
     in_run: bool = False  # false while another command works beside an interrupted run
 
@@ -115,6 +133,16 @@ class State:
     def current(self) -> list[Candidate]:
         """The candidates whose evidence still holds."""
         return [candidate for candidate in self.candidates if candidate.epoch == self.epoch]
+
+    @property
+    def promotions(self) -> list[Candidate]:
+        """Those that the champion is made of, oldest first."""
+        return [candidate for candidate in self.candidates if candidate.outcome == "promoted"]
+
+    @property
+    def awaiting(self) -> Candidate | None:
+        """Nothing is proposed while one awaits approval, so it can only be the last."""
+        return self.candidates[-1] if self.candidates and self.candidates[-1].held else None
 
     @property
     def usage(self) -> Usage:
@@ -146,7 +174,7 @@ class State:
             case r.Imported():
                 self.first = self.champion = self.folder = record.commit
             case r.Configured():
-                self.setup, self.dearest = record.setup, {}
+                self.setup, self.panel, self.dearest = record.setup, record.panel, {}
                 self._new_epoch()
             case r.EditNoticed():
                 self.edit = record.commit
@@ -166,10 +194,19 @@ class State:
                 running.reason, self.in_run = record.reason, False
             case r.RunPaused():
                 self.in_run, self.refused = False, []  # an unfinished proposal starts again
+            case r.Approved():
+                self._approve(self.candidates[record.candidate - 1])
+                self.unfiled.append(record.candidate)
+            case r.Reverted():
+                self._revert(record)
+                self.unfiled.append(record.candidate)
+            case r.Published():
+                self.published[record.branch] = record
             case r.Looked():
                 self.looks.append(record)
             case r.LessonsWritten():
                 self.versions.append(record)
+                self.unfiled = [] if record.refiled else self.unfiled
                 if record.candidate:
                     self.candidates[record.candidate - 1].done = True
             case _:
@@ -206,6 +243,9 @@ class State:
                 self.candidates.append(Candidate(record, self.epoch))
                 if record.origin == r.BY_HAND:
                     self.proposal = None
+                if record.rehears:
+                    self.candidates[record.rehears - 1].reheard_as = record.candidate
+                    self.rehearings = [n for n in self.rehearings if n != record.rehears]
             case r.HearingOpened():
                 candidate = self.candidates[record.candidate - 1]
                 candidate.hearing, candidate.confirming, candidate.trials = record, False, 0
@@ -214,14 +254,35 @@ class State:
                 self.confirmations += 1
             case r.Judged():
                 candidate = self.candidates[record.candidate - 1]
-                candidate.verdict = record.verdict
-                if record.verdict.promoted:
+                candidate.verdict, candidate.held = record.verdict, record.held
+                if record.verdict.promoted and not record.held:
                     self.champion = candidate.commit
             case r.Reflected():
                 self.candidates[record.candidate - 1].draft = record.draft
 
+    def _approve(self, candidate: Candidate) -> None:
+        candidate.held, self.champion = False, candidate.commit
+        if candidate.epoch != self.epoch:
+            self._new_epoch()
+
+    def _revert(self, record: r.Reverted) -> None:
+        subject, *later = self.candidates[record.candidate - 1 :]
+        if subject.reverted:  # it fell with an earlier one, and now gets no new hearing
+            subject.reverted = record
+            self.rehearings = [n for n in self.rehearings if n != subject.id]
+            return
+        built = [c for c in later if c.outcome in ("promoted", "awaiting_approval")]
+        for candidate in (subject, *built):
+            candidate.reverted, candidate.held = record, False
+        for candidate in later:
+            candidate.orphaned = True
+        self.rehearings = [candidate.id for candidate in built] + self.rehearings
+        moved, self.champion = self.champion != record.champion, record.champion
+        if moved and subject.epoch != self.epoch:
+            self._new_epoch()
+
     def _new_epoch(self) -> None:
         self.epoch += 1
-        self.epoch_start = self.champion
+        self.epoch_start, self.setups[self.epoch] = self.champion, self.setup
         if self.pending and self.pending.outcome == "pending":  # it is heard again from the start
             self.candidates[-1] = Candidate(self.pending.proposed, self.epoch)

@@ -3,8 +3,9 @@
 import hashlib
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -25,6 +26,15 @@ COMMIT;
 """
 
 
+@dataclass(frozen=True)
+class Entry:
+    seq: int
+    at: float
+    record: Record
+    link: str
+    intact: bool  # its hash follows from its content and the entry before it
+
+
 class Journal:
     """The writer. `state` is always the fold of what is on disk. Hold the workspace's lock."""
 
@@ -42,7 +52,7 @@ class Journal:
 
     def append(self, record: Record) -> None:
         at, kind, body = round(time.time(), 3), type(record).__name__, record.model_dump_json()
-        link = hashlib.sha256(f"{self._hash}\n{at!r}\n{kind}\n{body}".encode()).hexdigest()
+        link = _link(self._hash, at, kind, body)
         try:
             self._db.execute(
                 "INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)", (at, kind, body, link)
@@ -62,6 +72,31 @@ def read_state(path: Path) -> State:
         return State()
     with _readable(path), closing(sqlite3.connect(path, timeout=30)) as db:
         return _fold(db) if _version(db, path) else State()
+
+
+def read_entries(path: Path) -> list[Entry]:
+    """The whole journal, each entry checked against the chain."""
+    entries, before = list[Entry](), ""
+    if not path.exists():
+        return entries
+    with _readable(path), closing(sqlite3.connect(path, timeout=30)) as db:
+        query = "SELECT seq, at, kind, body, hash FROM journal ORDER BY seq"
+        for seq, at, kind, body, link in db.execute(query) if _version(db, path) else ():
+            record = KINDS[kind].model_validate_json(body)
+            entries.append(Entry(seq, at, record, link, link == _link(before, at, kind, body)))
+            before = link
+    return entries
+
+
+def fold(entries: Iterable[Entry]) -> State:
+    state = State()
+    for entry in entries:
+        state.apply(entry.record, entry.at)
+    return state
+
+
+def _link(before: str, at: float, kind: str, body: str) -> str:
+    return hashlib.sha256(f"{before}\n{at!r}\n{kind}\n{body}".encode()).hexdigest()
 
 
 def _fold(db: sqlite3.Connection) -> State:
@@ -85,7 +120,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 def _readable(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.DatabaseError, ValidationError, KeyError) as error:
+    except (sqlite3.DatabaseError, ValidationError, LookupError) as error:
         cause = str(error).splitlines()[0]
         raise BadInput(
             f"{path} cannot be read ({cause}). Restore it from a backup, or move {path.parent} "

@@ -19,6 +19,7 @@ from supervisor.lessons.draft import (
 )
 from supervisor.text import one_line, plural
 
+Revision = tuple[str, list[Lesson]]
 MAX_LESSON = 400
 MOST = {BOTTLENECK: 3, WORKED: 15, EXHAUSTED: 20, PARTIAL: 10, LEADS: 6}
 MOST_CITED = 4
@@ -33,11 +34,9 @@ EMPTY = (
 
 def revise(
     text: str, owned: Sequence[Lesson], subject: Candidate, candidates: Sequence[Candidate]
-) -> tuple[str, list[Lesson]]:
+) -> Revision:
     """The new text, and the lessons in it that are the supervisor's. Twice is the same as once."""
-    lines = (text if text.strip() else EMPTY).splitlines()
-    present = {line.rstrip() for line in lines}
-    before = [lesson for lesson in owned if lesson.line in present]
+    before = _still_there(text, owned)
     draft = parse_draft(subject.draft or "")
     # A candidate's hypothesis stands in for its lesson only until it has a diagnosis.
     stand_in = ([subject.id], _plain(subject.proposed.rationale))
@@ -53,6 +52,29 @@ def revise(
             lessons.remove(old)
             new = _lesson(section, said, sorted({*old.candidates, *cited}), candidates)
         lessons.append(new)
+    return _rewrite(text, before, lessons)
+
+
+def refile(
+    text: str, owned: Sequence[Lesson], reviewed: Sequence[int], candidates: Sequence[Candidate]
+) -> Revision:
+    """The same, after a review: today's verdicts on every lesson, and each revert's reason."""
+    before = _still_there(text, owned)
+    lessons = [_lesson(old.section, old.text, old.candidates, candidates) for old in before]
+    for candidate in (candidates[number - 1] for number in dict.fromkeys(reviewed)):
+        if candidate.reverted:
+            lessons.append(_lesson(EXHAUSTED, _plain(candidate.reason), [candidate.id], candidates))
+    return _rewrite(text, before, lessons)
+
+
+def _still_there(text: str, owned: Sequence[Lesson]) -> list[Lesson]:
+    present = {line.rstrip() for line in text.splitlines()}
+    return [lesson for lesson in owned if lesson.line in present]
+
+
+def _rewrite(text: str, before: list[Lesson], lessons: list[Lesson]) -> Revision:
+    lines = (text if text.strip() else EMPTY).splitlines()
+    present = {line.rstrip() for line in lines}
     lessons = [
         lesson
         for section, most in MOST.items()
@@ -108,17 +130,19 @@ def _lesson(section: str, text: str, ids: list[int], candidates: Sequence[Candid
         earned = _earned(cited[-1])
         # An improver may call a near miss exhausted or a miss partial, but never either a win.
         section = earned if WORKED in (section, earned) else section
-    line = f"- {text} [{'; '.join(map(_figures, cited))}]"
+    line = f"- {text} [{'; '.join(map(figures, cited))}]"
     return Lesson(section=section, text=text, candidates=[c.id for c in cited], line=line)
 
 
 def _earned(candidate: Candidate) -> str:
-    if candidate.outcome == "promoted":
+    if candidate.outcome in ("promoted", "awaiting_approval"):
         return WORKED
+    if candidate.reverted:
+        return EXHAUSTED if candidate.reverted.candidate == candidate.id else PARTIAL
     return PARTIAL if candidate.near_miss else EXHAUSTED
 
 
-def _figures(candidate: Candidate) -> str:
+def figures(candidate: Candidate) -> str:
     parts = [candidate.outcome]
     if verdict := candidate.verdict:
         if verdict.gain is not None and verdict.confirmed:  # a screen's estimate is biased

@@ -4,6 +4,7 @@ from improver.prompting import propose_text
 from supervisor.errors import BadInput, CheckFailed
 from supervisor.journal.records import BY_HAND, ProposalOpened, Refused, Violation
 from supervisor.loop.desk import make_brief
+from supervisor.loop.measuring import find_failures
 from supervisor.loop.proposing import commit_candidate, open_view
 from supervisor.loop.rig import Rig
 from supervisor.loop.run import measure, run
@@ -12,7 +13,12 @@ from supervisor.repo.worktree import close_worktree
 from supervisor.text import some
 
 
-def _require_idle(rig: Rig) -> None:
+def require_idle(rig: Rig) -> None:
+    if waiting := rig.state.awaiting:
+        raise BadInput(
+            f"Candidate {waiting.id} awaits approval. Answer with `supervisor approve "
+            f"{waiting.id}` or `supervisor revert {waiting.id} --reason ...` first."
+        )
     if pending := rig.state.pending:
         command = "submit" if pending.proposed.origin == BY_HAND else "run"
         raise BadInput(f"Candidate {pending.id} is unfinished. Run `supervisor {command}` first.")
@@ -28,8 +34,9 @@ def require_open(rig: Rig) -> str:
 async def open_proposal(rig: Rig, discard: bool) -> str:
     """Returns the brief. Edits in a proposal that is already open are kept."""
     state, worktree = rig.state, rig.workspace.proposal
-    _require_idle(rig)
+    require_idle(rig)
     await measure(rig)
+    await find_failures(rig)
     if discard or not state.proposal or not worktree.is_dir():
         open_view(rig, worktree, state.champion)
         rig.journal.append(ProposalOpened(parent=state.champion))
@@ -57,7 +64,7 @@ async def submit(rig: Rig, hypothesis: str) -> str:
     """Returns why the run of one iteration ended. Submitting again resumes an interrupted one."""
     state = rig.state
     if not (state.pending and state.pending.proposed.origin == BY_HAND):
-        _require_idle(rig)
+        require_idle(rig)
         require_open(rig)
         if not hypothesis.strip():
             raise BadInput('Say what you changed and why it should help: --message "..."')

@@ -12,10 +12,12 @@ class Step(Enum):
     BASELINE = auto()  # measure the champion on validation tasks
     STUDY_CHAMPION = auto()  # run it on training tasks, for the improver to read
     PROPOSE = auto()  # worktree, improver, checks, commit
+    REHEAR = auto()  # or else, a change that was built on a reverted one
     JUDGE = auto()  # the gate
     STUDY_CANDIDATE = auto()
     REFLECT = auto()
     WRITE_LESSONS = auto()
+    AWAIT_APPROVAL = auto()
 
 
 @dataclass(frozen=True)
@@ -25,28 +27,33 @@ class Stop:
 
 def decide(state: State) -> Step | Stop:
     assert state.run
+    run, step = state.run, unfinished(state)
+    if step in (Step.WRITE_LESSONS, Step.ADOPT_EDIT):  # these cost nothing
+        return step
+    if step in (None, Step.REHEAR) and state.iterations - run.first >= run.iterations:
+        return Stop(f"{plural(run.iterations, 'iteration')} done")
+    if step is None and state.awaiting:
+        return Step.AWAIT_APPROVAL
+    if step is None and (plateau := _plateau(state)):
+        return plateau
+    if reason := limit_reached(state):
+        return Stop(reason)
+    return step or Step.PROPOSE
+
+
+def unfinished(state: State) -> Step | None:
+    """What must be done before anything new is proposed."""
     candidate = state.pending
     if candidate and candidate.draft is not None:
         return Step.WRITE_LESSONS
-    if state.edit and not candidate:
+    if state.edit and not candidate and not state.awaiting:
         return Step.ADOPT_EDIT
-    step = _next(state)
-    if isinstance(step, Step) and (reason := limit_reached(state)):
-        return Stop(reason)
-    return step
-
-
-def _next(state: State) -> Step | Stop:
-    assert state.run
-    run, candidate = state.run, state.pending
     if state.baseline_batch not in state.sampled:
         return Step.BASELINE
     if state.training_batch(state.champion) not in state.sampled:
         return Step.STUDY_CHAMPION
-    if state.iterations - run.first >= run.iterations:
-        return Stop(f"{plural(run.iterations, 'iteration')} done")
     if candidate is None:
-        return _plateau(state) or Step.PROPOSE
+        return Step.REHEAR if state.rehearings and not state.awaiting else None
     if candidate.outcome == "pending":
         return Step.JUDGE
     unstudied = candidate.training_batch not in state.sampled

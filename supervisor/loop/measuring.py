@@ -11,6 +11,8 @@ from supervisor.loop.rig import Rig
 from supervisor.text import one_line, plural, some
 from supervisor.trials.runner import Plan
 
+MOST_ROUNDS = 4
+
 
 async def baseline(rig: Rig) -> None:
     state, table = rig.state, rig.config.gate_table
@@ -18,7 +20,8 @@ async def baseline(rig: Rig) -> None:
         rig.report.say(f"Note: {caveat}")
     if withheld := rig.tasks.withheld_columns():
         rig.report.say(f"Note: the strategy is not given {some(withheld)}; see tasks.public.")
-    tasks = rig.make_gate(table.model_dump(), 0).baseline()
+    assert state.panel
+    tasks = rig.make_gate(state.panel, table.model_dump(), 0).baseline()
     batch = state.baseline_batch
     plans = [
         Plan(batch, at, "baseline", state.champion, "validation", t) for at, t in enumerate(tasks)
@@ -43,14 +46,28 @@ def mishap(rig: Rig, trial: Trial) -> str:
 
 
 async def study_champion(rig: Rig) -> None:
+    await _champion_sample(rig, rounds=1)
+    if rig.config.improver.kind != "search":  # which reads no trace
+        await find_failures(rig)
+    rig.journal.append(Sampled(batch=rig.state.training_batch(rig.state.champion)))
+
+
+async def find_failures(rig: Rig) -> None:
+    """A good champion fails too few of one sample's tasks to show a pattern."""
+    for rounds in range(1, MOST_ROUNDS + 1):
+        trials = await _champion_sample(rig, rounds)
+        if 3 * sum(trial.score < PASS for trial in trials) >= rig.config.evidence.champion_trials:
+            return
+
+
+async def _champion_sample(rig: Rig, rounds: int) -> list[Trial]:
     state, config = rig.state, rig.config
     ids = sorted(task.id for task in rig.tasks.studyable(config.evidence.show_validation))
     batch = state.training_batch(state.champion)
     random.Random(f"{config.seed} {batch}").shuffle(ids)
-    chosen = ids[: config.evidence.champion_trials]
+    chosen = ids[: rounds * config.evidence.champion_trials]
     plans = [Plan(batch, at, "train", state.champion, "train", t) for at, t in enumerate(chosen)]
-    await rig.run_trials("champion on training tasks", plans)
-    rig.journal.append(Sampled(batch=batch))
+    return await rig.run_trials("champion on training tasks", plans)
 
 
 async def study_candidate(rig: Rig) -> None:

@@ -69,7 +69,12 @@ async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]
 
 
 def commit_candidate(
-    rig: Rig, origin: str, files: Files, rationale: str, violations: list[Violation]
+    rig: Rig,
+    origin: str,
+    files: Files,
+    rationale: str,
+    violations: list[Violation],
+    rehears: int | None = None,
 ) -> None:
     number, parent = len(rig.state.candidates) + 1, rig.state.champion
     rationale = printable(rig.secrets.hide(rationale))[:MAX_RATIONALE]
@@ -84,6 +89,7 @@ def commit_candidate(
             rationale=rationale,
             violations=violations[:20],
             saw_validation=rig.config.evidence.show_validation,
+            rehears=rehears,
         )
     )
     rig.report.say(f"Candidate {number}: {one_line(rationale) or '(no rationale)'}")

@@ -1,10 +1,9 @@
 """The parts that the steps work with. supervisor/cli/wiring.py puts them together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
-from gates import GateLike
 from improver.base import Improver
 from supervisor.config.schema import Config
 from supervisor.config.workspace import Workspace
@@ -14,6 +13,7 @@ from supervisor.gateway.server import Gateway
 from supervisor.journal.records import Trial
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
+from supervisor.loop.hearings import MakeGate
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
@@ -31,6 +31,12 @@ class Reporter(Protocol):
         """Where things stand; it replaces the last."""
 
 
+class Reviewer(Protocol):
+    async def sync(self) -> bool:
+        """Show new promotions to whoever reviews them, and record their answers so far.
+        Says whether an answer can arrive while a run waits."""
+
+
 @dataclass(frozen=True)
 class Rig:
     workspace: Workspace
@@ -45,9 +51,10 @@ class Rig:
     evidence: Evidence
     improver: Improver
     improver_model: Model | None
-    make_gate: Callable[[dict[str, Any], int], GateLike]  # from [gate] and the budget spent
+    make_gate: MakeGate
     secrets: Secrets
     report: Reporter
+    reviewer: Reviewer | None
 
     @property
     def config(self) -> Config:

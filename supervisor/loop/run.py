@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from improver.base import Exhausted
 from supervisor.config.schema import Limits
 from supervisor.errors import LimitReached
-from supervisor.journal.records import RunEnded, RunStarted
-from supervisor.loop import judging, measuring, proposing, reflecting, syncing
-from supervisor.loop.decide import Step, Stop, decide
+from supervisor.journal.records import RunEnded, RunPaused, RunStarted
+from supervisor.loop import judging, measuring, proposing, reflecting, rehearing, reviewing, syncing
+from supervisor.loop.decide import Step, Stop, decide, unfinished
 from supervisor.loop.rig import Rig
 
 EFFECTS: dict[Step, Callable[[Rig], Awaitable[None]]] = {
@@ -15,10 +15,12 @@ EFFECTS: dict[Step, Callable[[Rig], Awaitable[None]]] = {
     Step.BASELINE: measuring.baseline,
     Step.STUDY_CHAMPION: measuring.study_champion,
     Step.PROPOSE: proposing.propose,
+    Step.REHEAR: rehearing.rehear_next,
     Step.JUDGE: judging.judge,
     Step.STUDY_CANDIDATE: measuring.study_candidate,
     Step.REFLECT: reflecting.reflect,
     Step.WRITE_LESSONS: reflecting.write_lessons,
+    Step.AWAIT_APPROVAL: reviewing.await_approval,
 }
 
 
@@ -29,14 +31,18 @@ async def run(rig: Rig, iterations: int, limits: Limits) -> str:
     if last and resumed:
         rig.report.say(f"Resuming: {rig.state.iterations - last.first} of {iterations} done.")
     rig.journal.append(RunStarted(iterations=iterations, limits=limits, resumed=resumed))
-    reason = await _loop(rig)
+    try:
+        reason = await _loop(rig)
+    except reviewing.Unanswered as pause:  # the run stays open, so the same command carries on
+        rig.journal.append(RunPaused())
+        return str(pause)
     rig.journal.append(RunEnded(reason=reason))
     return reason
 
 
 async def measure(rig: Rig) -> None:
     """Just the baseline and the champion's traces, leaving an interrupted run as it is."""
-    if rig.state.edit and not rig.state.pending:
+    if unfinished(rig.state) is Step.ADOPT_EDIT:
         await syncing.adopt_edit(rig)
     if rig.state.baseline_batch not in rig.state.sampled:
         await measuring.baseline(rig)
@@ -44,11 +50,24 @@ async def measure(rig: Rig) -> None:
         await measuring.study_champion(rig)
 
 
+async def settle(rig: Rig) -> None:
+    """Finishes what is begun or owed, and proposes nothing."""
+    while step := unfinished(rig.state):
+        await _perform(rig, step)
+
+
 async def _loop(rig: Rig) -> str:
     try:
+        await reviewing.consult_reviewer(rig)
         while not isinstance(step := decide(rig.state), Stop):
-            await EFFECTS[step](rig)
-            syncing.point_refs(rig.repo, rig.state)
+            await _perform(rig, step)
     except (LimitReached, Exhausted) as end:
         return str(end)
     return step.reason
+
+
+async def _perform(rig: Rig, step: Step) -> None:
+    await EFFECTS[step](rig)
+    syncing.point_refs(rig.repo, rig.state)
+    if step is Step.WRITE_LESSONS:
+        await reviewing.consult_reviewer(rig)

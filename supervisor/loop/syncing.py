@@ -17,6 +17,7 @@ from supervisor.journal.records import (
 )
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
+from supervisor.lessons.keep import refresh_lessons
 from supervisor.loop.rig import Rig
 from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
@@ -80,6 +81,7 @@ def catch_up(rig: Rig) -> None:
         if changed:
             rig.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
     point_refs(rig.repo, rig.state)
+    refresh_lessons(rig.workspace.learning, rig.journal, rig.secrets)  # if a kill came between
 
 
 def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets) -> None:

@@ -5,6 +5,8 @@ from improver.base import Misconfigured
 from improver.knobs import Space
 from supervisor.errors import BadInput
 from supervisor.journal.records import Configured, Judged, Reflected, Sampled
+from supervisor.journal.state import Candidate
+from supervisor.journal.store import Journal
 from supervisor.loop.rig import Rig
 from supervisor.loop.syncing import panel_of
 from supervisor.repo.worktree import close_worktree
@@ -43,14 +45,15 @@ def retry_dead_baseline(rig: Rig) -> None:
 
 def drop_pending(rig: Rig) -> None:
     """The way past a candidate that causes an outage each time, as by crashing the grader."""
-    candidate = rig.state.pending
-    if candidate is None:
-        return
+    if candidate := rig.state.pending:
+        give_up(rig.journal, candidate, "The user dropped it before a verdict.")
+        rig.report.say(f"Candidate {candidate.id} is {candidate.outcome}, and gets no more trials.")
+
+
+def give_up(journal: Journal, candidate: Candidate, reason: str) -> None:
     if candidate.outcome == "pending":
-        reason = "The user dropped it before a verdict."
         verdict = Verdict("inconclusive", reason, "dropped", reason, confirmed=candidate.confirming)
-        rig.journal.append(Judged(candidate=candidate.id, verdict=verdict))
-    rig.journal.append(Sampled(batch=candidate.training_batch))
+        journal.append(Judged(candidate=candidate.id, verdict=verdict))
+    journal.append(Sampled(batch=candidate.training_batch))
     if candidate.draft is None:
-        rig.journal.append(Reflected(candidate=candidate.id, draft=""))
-    rig.report.say(f"Candidate {candidate.id} is {candidate.outcome}, and gets no more trials.")
+        journal.append(Reflected(candidate=candidate.id, draft=""))

@@ -31,24 +31,27 @@ def read_edit(rig: Rig, worktree: Path, parent: str) -> Edit:
     return apply_edit(old, edited, rig.view, rig.secrets, rig.config.strategy.max_bytes)
 
 
-async def vet(rig: Rig, files: Files, number: int) -> list[Violation]:
-    """The checks on a whole strategy, against the champion."""
+async def vet(rig: Rig, files: Files, number: int, again: bool = False) -> list[Violation]:
+    """The checks on a whole strategy, against the champion. `again` allows a second hearing."""
     champion, tasks = rig.state.champion, rig.tasks
     commit = rig.repo.commit(files, [champion], f"Draft of candidate {number}")
     every = [*tasks.train.values(), *tasks.validation.values()]  # sealed tasks decide nothing
     return (
-        _repeated(rig, commit)
+        _repeated(rig, commit, again)
         or find_pasted(rig.repo.files(champion), files, every)
         or await _users_check(rig, commit)
         or await _smoke(rig, commit, number)
     )
 
 
-def _repeated(rig: Rig, commit: str) -> list[Violation]:
+def _repeated(rig: Rig, commit: str, again: bool) -> list[Violation]:
     state, tree = rig.state, rig.repo.tree_id(commit)
     if tree == rig.repo.tree_id(state.champion):
         return [Violation(check="unchanged", message="Nothing was changed.")]
-    tried = {0: state.epoch_start} | {c.id: c.commit for c in state.current if c.verdict}
+    if again:
+        return []
+    heard = (c for c in state.candidates if c.reverted or (c.verdict and c.epoch == state.epoch))
+    tried = {0: state.epoch_start} | {c.id: c.commit for c in heard}
     return [
         Violation(check="repeated", message=f"These files were already tried, as candidate {n}.")
         for n, other in tried.items()

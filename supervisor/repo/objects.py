@@ -76,6 +76,27 @@ class Repo:
         elif str(known.target) != commit:
             known.set_target(commit)  # fails if the ref moved since it was read
 
+    def refs(self) -> dict[str, str]:
+        return {ref.name: str(ref.target) for ref in self._git.references.iterator()}
+
+    def parents(self, commit: str) -> list[str]:
+        """None at all for a commit that is lost."""
+        try:
+            return [str(parent) for parent in self._git[commit].peel(pygit2.Commit).parent_ids]
+        except (KeyError, pygit2.GitError):
+            return []
+
+    def damage(self) -> list[str]:
+        """What `git fsck` finds: objects that are missing, or do not match their ids."""
+        from git import Git
+
+        code, out, errors = Git(self.path).execute(
+            ["git", f"--git-dir={self.path}", "fsck", "--no-dangling", "--no-progress"],
+            with_extended_output=True,
+            with_exceptions=False,
+        )
+        return f"{errors}\n{out}".strip().splitlines()[:10] if code else []
+
     def diff(self, old: str, new: str) -> str:
         return self._tree(old).diff_to_tree(self._tree(new)).patch or ""
 
@@ -96,8 +117,33 @@ class Repo:
                 files[kept.path] = File(marked.contents.encode(), kept.mode)
         return files, conflicts
 
+    def rebase(self, parent: str, commit: str, onto: str) -> tuple[dict[str, File], list[str]]:
+        """One commit's change on top of another, and the files where that cannot be done."""
+        files, conflicts = self.merge(parent, commit, onto)
+        sides = [self.files(side) for side in (parent, commit, onto)] if conflicts else []
+        for name in list(conflicts):
+            if all(name in side for side in sides):
+                merged = merge_lines(*(side[name].data for side in sides))
+                if merged is not None:
+                    files[name] = File(merged, files[name].mode)
+                    conflicts.remove(name)
+        return files, conflicts
+
     def _file(self, entry: pygit2.IndexEntry) -> File:
         return File(self._git[entry.id].peel(pygit2.Blob).data, FileMode(entry.mode))
+
+
+def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """Git calls edits of neighbouring lines a conflict, as in a file of settings. They are none
+    where each side only rewrote lines in place, and the gate judges the result anyway."""
+    sides = [side.splitlines(keepends=True) for side in (base, ours, theirs)]
+    if len({len(lines) for lines in sides}) > 1 or b"\0" in base:
+        return None
+    rows, known = list(zip(*sides, strict=True)), set(sides[0])
+    moved = any(new != old and new in known for old, *news in rows for new in news)
+    if moved or any(len(set(row)) > 2 for row in rows):
+        return None
+    return b"".join(other if mine == old else mine for old, mine, other in rows)
 
 
 def walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, File]]:

@@ -7,6 +7,7 @@ from gates import Mode, Outcome, Verdict
 from supervisor.errors import BadInput
 from supervisor.journal.records import Configured, Imported, Proposed
 from supervisor.loop import judging, measuring
+from supervisor.loop.hearings import rebuild_gate
 from supervisor.loop.rig import Rig
 from supervisor.loop.syncing import panel_of
 from supervisor.repo.revision import read_named
@@ -85,7 +86,7 @@ async def compare(rig: Rig, a: str, b: str, require_gain: bool) -> Comparison:
     )
     candidate = rig.state.candidates[0]
     opened = judging.open_hearing(rig, candidate, "compare")
-    gate = judging.rebuild_gate(rig, opened.gate)
+    gate = rebuild_gate(rig.state, rig.make_gate, opened.gate)
     mode: Mode = "once" if require_gain else "regressions"
     hearing = gate.open(1, width=opened.width, sizes=opened.sizes, mode=mode)
     verdict = await judging.hear(rig, candidate, hearing)

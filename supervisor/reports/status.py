@@ -31,6 +31,7 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
             "confirmations": state.confirmations,
             "spent": sum(settings.share(k + 1) for k in range(state.confirmations)),
         },
+        "rehearings_owed": state.rehearings,
         "violations": dict(state.violations),
         "requests_denied": state.denied,
         "test_looks": len(state.looks),
@@ -56,6 +57,7 @@ def candidate_of(candidate: Candidate) -> dict[str, Any]:
         "origin": candidate.proposed.origin,
         "baseline": candidate.epoch,
         "rationale": candidate.proposed.rationale,
+        "rehears": candidate.proposed.rehears,
         "gain": verdict and verdict.gain,
         "interval": verdict and verdict.interval,
     }

@@ -11,8 +11,8 @@ from typing import Any
 
 from gates import Arm
 from supervisor.config.workspace import Workspace
-from supervisor.gateway.model import Exchange, Model
-from supervisor.gateway.server import Gateway
+from supervisor.gateway.model import Answering, Exchange, Model
+from supervisor.gateway.server import Gateway, Session
 from supervisor.journal.records import Purpose, Status, Trial
 from supervisor.redaction import Secrets
 from supervisor.repo.folder import write_files
@@ -76,10 +76,29 @@ class TrialRunner:
     _checkouts: dict[str, Path] = field(default_factory=dict)
 
     async def run(self, plan: Plan) -> Trial:
+        trace, done, session = await self.attempt(plan, self.model)
+        name = f"{plan.batch}/{plan.index}.json"
+        data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
+        write_atomically(self.workspace.traces / name, data)
+        return Trial(
+            **asdict(plan),
+            score=trace["score"],
+            status=trace["status"],
+            seconds=round(done.seconds, 3),
+            usage=session.usage,
+            denied=sum(len(exchange.denied) for exchange in session.exchanges),
+            trace=name,
+            trace_sha256=hashlib.sha256(data).hexdigest(),
+        )
+
+    async def attempt(
+        self, plan: Plan, model: Answering | None
+    ) -> tuple[dict[str, Any], Finished, Session]:
+        """Runs and grades it, and keeps nothing. The first result is its trace."""
         task, harness = self.tasks.of(plan.split)[plan.task], self.workspace.config.harness
         seed = int(digest([self.workspace.config.seed, plan.batch, plan.index])[:7], 16)
         examples = self._study_examples if plan.split == "train" else self._all_examples
-        async with self.gateway.session(self.model) as session:
+        async with self.gateway.session(model) as session:
             with examples.without(task) as path:
                 mount = Mount(path, EXAMPLES)
                 env = {
@@ -91,7 +110,8 @@ class TrialRunner:
                     self.checkout(plan.commit),
                     harness.timeout_seconds,
                     stdin=json.dumps(task.public) + "\n",
-                    env={**harness.env, **env},
+                    # Seeded hashing, or the order of a set would differ in a replay.
+                    env={"PYTHONHASHSEED": str(seed), **harness.env, **env},
                     mounts=[*self.mounts, mount],
                     link=session,
                     clock=session.clock,
@@ -113,19 +133,7 @@ class TrialRunner:
             "feedback": grade.feedback,
             "exchanges": [exchange_json(exchange) for exchange in session.exchanges],
         }
-        name = f"{plan.batch}/{plan.index}.json"
-        data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
-        write_atomically(self.workspace.traces / name, data)
-        return Trial(
-            **asdict(plan),
-            score=grade.score,
-            status=status,
-            seconds=round(done.seconds, 3),
-            usage=session.usage,
-            denied=sum(len(exchange.denied) for exchange in session.exchanges),
-            trace=name,
-            trace_sha256=hashlib.sha256(data).hexdigest(),
-        )
+        return trace, done, session
 
     def checkout(self, commit: str) -> Path:
         if commit not in self._checkouts:

@@ -1,0 +1,1 @@
+"""Check the record against itself, and learning.md against the record."""

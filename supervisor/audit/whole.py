@@ -1,0 +1,96 @@
+"""Every check of an audit, in order. It takes no lock and changes nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from supervisor.audit.contradictions import Changes
+from supervisor.audit.finding import Finding
+from supervisor.audit.history import Life, lives
+from supervisor.audit.leaks import find_leaks
+from supervisor.audit.lessons import LessonChecker
+from supervisor.audit.reading import read_claims
+from supervisor.audit.record import check_chain, check_refs, check_traces
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput, Outage
+from supervisor.journal.state import State
+from supervisor.journal.store import Entry, fold, read_entries
+from supervisor.lessons.keep import read_lessons
+from supervisor.loop.hearings import MakeGate
+from supervisor.loop.syncing import setup_of
+from supervisor.replay.verdicts import recompute
+from supervisor.repo.objects import Repo
+from supervisor.tasks.task import TaskSets
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[Finding]
+    checked: dict[str, int]
+    lessons: list[Life]
+    notes: list[str]
+    head: str  # the last entry's hash, which vouches for the whole record
+
+
+def audit(workspace: Workspace, make_gate: MakeGate) -> Audit:
+    try:
+        entries = read_entries(workspace.journal)
+    except BadInput as error:
+        return Audit([Finding("journal", "journal.sqlite", str(error))], {}, [], [], "")
+    if not entries:
+        raise BadInput("Nothing has run yet, so there is nothing to audit.")
+    findings = list(check_chain(entries))
+    try:
+        return _with_state(workspace, make_gate, entries, findings)
+    except (LookupError, ValueError, AssertionError, Outage) as error:
+        if not findings:
+            raise
+        # Entries that were changed or removed need not even make sense together.
+        note = f"The record is too damaged for the other checks ({error!r})."
+        return Audit(findings, {"entries": len(entries)}, [], [note], entries[-1].link)
+
+
+def _with_state(
+    workspace: Workspace, make_gate: MakeGate, entries: Sequence[Entry], findings: list[Finding]
+) -> Audit:
+    state, path = fold(entries), workspace.learning
+    text = read_lessons(path, state)
+    findings += _refs(workspace, entries, state)
+    findings += check_traces(state, workspace.traces)
+    verdicts = recompute(entries, make_gate, range(1, len(state.candidates) + 1))
+    for number, verdict in verdicts.items():
+        if verdict.difference:
+            findings.append(
+                Finding("verdict", f"candidate {number}", f"{verdict.difference}.", number)
+            )
+    findings += _lessons(workspace, state, text)
+    notes = [
+        f"Candidate {n} was not recomputed: {v.skipped}." for n, v in verdicts.items() if v.skipped
+    ]
+    history = lives(entries, text, path.stat().st_mtime if path.exists() else state.at)
+    checked = {
+        "entries": len(entries),
+        "traces": sum(map(len, state.batches.values())),
+        "verdicts": len(verdicts) - len(notes),
+        "lessons": sum(life.present for life in history),
+    }
+    return Audit(findings, checked, history, notes, entries[-1].link)
+
+
+def _refs(workspace: Workspace, entries: Sequence[Entry], state: State) -> list[Finding]:
+    if not workspace.git.is_dir():
+        return [Finding("refs", "repo.git", "It is missing. Restore it from a backup.")]
+    repo = Repo(workspace.git)
+    found = list(check_refs(entries, state, repo))
+    if found:  # a run under way may have moved the refs since the journal was read
+        entries = read_entries(workspace.journal)
+        found = [each for each in check_refs(entries, fold(entries), repo) if each in found]
+    return found
+
+
+def _lessons(workspace: Workspace, state: State, text: str) -> Iterator[Finding]:
+    tasks, claims = TaskSets.load(workspace), read_claims(text)
+    changes = Changes(state, Repo(workspace.git))
+    checker = LessonChecker(state, changes, setup_of(workspace, tasks)["model"])
+    for claim in claims:
+        yield from checker.check(claim)
+    yield from find_leaks(claims, tasks, workspace.config.evidence.show_validation)

@@ -1,0 +1,52 @@
+"""`audit`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say, when
+from supervisor.errors import CheckFailed
+from supervisor.text import one_line, plural
+
+if TYPE_CHECKING:
+    from supervisor.audit.history import Life
+
+MOST_SHOWN = 50
+
+
+def audit(
+    history: Annotated[
+        bool, typer.Option("--history", help="List the lessons that have left, too.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Check learning.md against the journal, recompute every verdict, and verify the record."""
+    from supervisor.audit import whole
+    from supervisor.cli.wiring import gate_maker
+
+    workspace = here()
+    result = whole.audit(workspace, gate_maker(workspace))
+    findings = result.findings
+    if as_json:
+        print_json({"ok": not findings} | vars(result))
+    else:
+        for life in (life for life in result.lessons if history or life.present):
+            say(*_life(life))
+        if (left := sum(not life.present for life in result.lessons)) and not history:
+            say(f"{plural(left, 'lesson')} left the file; --history lists them.")
+        counts = ", ".join(f"{count:,} {name}" for name, count in result.checked.items())
+        say("", *result.notes, f"Checked: {counts or 'nothing'}. Journal head: {result.head[:16]}")
+        say(*(f"{f.check}: {f.place}: {one_line(f.message, 600)}" for f in findings[:MOST_SHOWN]))
+    if findings:
+        more = "; --json lists them all" * (len(findings) > MOST_SHOWN and not as_json)
+        raise CheckFailed(f"{plural(len(findings), 'finding')}{more}.")
+    if not as_json:
+        say("No findings.")
+
+
+def _life(life: "Life") -> list[str]:
+    events = life.events if len(life.events) <= 4 else [life.events[0], *life.events[-2:]]
+    told = [f"{event.what} {when(event.at)} ({event.by})" for event in events]
+    if skipped := len(life.events) - len(events):
+        told.insert(1, f"changed {skipped} times")
+    return [f"{life.section}: {one_line(life.text, 240)}", f"    {', '.join(told)}"]

@@ -1,0 +1,126 @@
+"""`log`, `diff` and `export`. They take no lock, so they work during a run."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say, when
+from supervisor.cli.reading import find_candidate
+from supervisor.errors import BadInput
+from supervisor.text import one_line, plural
+
+if TYPE_CHECKING:
+    from supervisor.journal.state import State
+
+Only = Annotated[int | None, typer.Option("--candidate", metavar="ID", help="Only this one's.")]
+Strategy = Annotated[str | None, typer.Argument(help="An id, `first` or `champion`.")]
+JSON_LINES = (".jsonl", ".ndjson")
+
+
+class Format(StrEnum):
+    csv = "csv"
+    jsonl = "jsonl"
+
+
+def log(
+    candidate: Only = None,
+    last: Annotated[int | None, typer.Option("--last", "-n", min=1, help="Only so many.")] = None,
+    as_json: Json = False,
+) -> None:
+    """What happened and when, oldest first."""
+    from supervisor.journal.store import fold, read_entries
+    from supervisor.reports.events import events
+
+    entries = read_entries(here().journal)
+    if candidate is not None:
+        find_candidate(fold(entries), candidate)
+    listed = [e for e in events(entries) if candidate is None or candidate in e.candidates]
+    listed = listed[-last:] if last else listed
+    if as_json:
+        return print_json(listed)
+    lines = (
+        f"{when(e.at)}  {','.join(map(str, e.candidates)):>3}  {one_line(e.text, 300)}"
+        for e in listed
+    )
+    return say(*lines) if listed else say("Nothing has run yet. Start with `supervisor run`.")
+
+
+def diff(a: Strategy = None, b: Strategy = None, as_json: Json = False) -> None:
+    """The first strategy against the champion; one candidate's own change; or A against B."""
+    from supervisor.journal.store import read_state
+    from supervisor.repo.objects import Repo
+
+    workspace = here()
+    state = read_state(workspace.journal)
+    if not state.champion:
+        raise BadInput("Nothing has run yet. Start with `supervisor run`.")
+    if a and b is None and a.isdecimal():
+        candidate = find_candidate(state, int(a))
+        old, new = candidate.proposed.parent, candidate.commit
+    elif b is None:
+        old, new = state.first, _commit(state, a or "champion")
+    else:
+        old, new = _commit(state, a or "first"), _commit(state, b)
+    patch = Repo(workspace.git).diff(old, new)
+    if as_json:
+        print_json({"from": old, "to": new, "diff": patch})
+    elif patch and not sys.stdout.isatty():  # exactly, so that `git apply` takes it
+        sys.stdout.write(patch)
+    else:
+        say(patch.rstrip("\n") or "The files are the same.")
+
+
+def _commit(state: "State", name: str) -> str:
+    if name.isdecimal():
+        return find_candidate(state, int(name)).commit
+    if name not in ("first", "champion"):
+        raise BadInput(f"{name!r} names no strategy. Give a candidate's id, first or champion.")
+    return state.first if name == "first" else state.champion
+
+
+def export(
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
+    ] = None,
+    kind: Annotated[
+        Format | None, typer.Option("--format", help="By default the file's ending, or csv.")
+    ] = None,
+    candidate: Only = None,
+    sealed: Annotated[
+        bool, typer.Option("--sealed", help="Include the sealed tasks. Reading them unseals them.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Every trial as a row of CSV or JSON Lines."""
+    from supervisor.journal.records import Trial
+    from supervisor.journal.store import fold, read_entries
+    from supervisor.reports.export import row_of, write_csv, write_jsonl
+
+    if as_json and (output or kind):
+        raise BadInput("--json prints one array. For a file, leave it out and use --format jsonl.")
+    workspace = here()
+    entries = read_entries(workspace.journal)
+    if candidate is not None:
+        find_candidate(fold(entries), candidate)
+    trials = [(e.record, e.at) for e in entries if isinstance(e.record, Trial)]
+    trials = [(t, at) for t, at in trials if sealed or t.split != "test"]
+    trials = [(t, at) for t, at in trials if candidate in (None, t.candidate)]
+    rows = (row_of(trial, when(at, exact=True), workspace.traces) for trial, at in trials)
+    if as_json:
+        return print_json(list(rows))
+    lines = kind == Format.jsonl if kind else bool(output and output.suffix.lower() in JSON_LINES)
+    write = write_jsonl if lines else write_csv
+    if output is None:
+        return write(rows, sys.stdout)
+    if output.resolve().is_relative_to(workspace.state) or output.resolve() in workspace.private():
+        raise BadInput(f"{output} is one of the workspace's own files. Name another.")
+    try:  # the byte-order mark tells Excel the encoding
+        file = output.open("w", encoding="utf-8" if lines else "utf-8-sig", newline="")
+    except OSError as error:
+        raise BadInput(f"{output}: {error.strerror}. Check the path.") from None
+    with file:
+        write(rows, file)
+    return say(f"Wrote {plural(len(trials), 'trial')} to {output}.")

@@ -1,0 +1,75 @@
+"""`approve` and `revert`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, print_json, say
+from supervisor.cli.reading import find_candidate
+from supervisor.errors import BadInput
+from supervisor.text import some
+
+if TYPE_CHECKING:
+    from supervisor.loop.rig import Rig
+
+Id = Annotated[int, typer.Argument(metavar="ID")]
+
+
+def approve(candidate_id: Id, as_json: Json = False) -> None:
+    """Let a promotion that awaits approval become the champion."""
+    from supervisor.cli.wiring import opened, secrets_of
+    from supervisor.loop import reviewing
+    from supervisor.reports.status import candidate_of
+
+    workspace = here()
+    with opened(workspace) as (journal, repo):
+        candidate = find_candidate(journal.state, candidate_id)
+        secrets = secrets_of(workspace.config)
+        reviewing.approve(workspace, journal, repo, secrets, candidate.id, "the command line")
+    if as_json:
+        return print_json(candidate_of(candidate))
+    return say(f"Candidate {candidate.id} is the champion. `supervisor run` carries on from it.")
+
+
+def revert(
+    candidate_id: Id,
+    reason: Annotated[str, typer.Option(help="Why. The improver is told.")] = "",
+    later: Annotated[
+        bool, typer.Option("--later", help="Leave the new hearings to the next run.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Take a promotion out, and hear again the promotions that were built on it."""
+    from supervisor.cli.wiring import opened, secrets_of, with_rig
+    from supervisor.journal.store import read_state
+    from supervisor.loop import reviewing
+    from supervisor.loop.run import settle
+    from supervisor.loop.syncing import catch_up
+    from supervisor.reports.status import status_of
+
+    async def rehear(rig: "Rig") -> None:
+        catch_up(rig)
+        await settle(rig)
+
+    if not reason.strip():
+        raise BadInput('Say why, for the record and the improver: --reason "..."')
+    workspace = here()
+    with opened(workspace) as (journal, repo):
+        state, secrets = journal.state, secrets_of(workspace.config)
+        candidate = find_candidate(state, candidate_id)
+        # Asked a second time, it only finishes what an interruption left.
+        if not (candidate.reverted and candidate.reverted.candidate == candidate.id):
+            reviewing.take_out(workspace, journal, repo, secrets, candidate.id, reason)
+    lines = [f"Candidate {candidate.id} is reverted. The champion is {state.champion[:10]}."]
+    if state.rehearings:
+        when = "The next run hears them" if later else "They are now heard"
+        lines.append(f"Built on it: {some(map(str, state.rehearings))}. {when} without it.")
+    if not as_json:
+        say(*lines)
+    if not later and (state.rehearings or (state.pending and state.pending.proposed.rehears)):
+        with_rig(workspace, rehear, quiet=as_json)
+        state = read_state(workspace.journal)
+    if as_json:
+        print_json(status_of(workspace, state))
+    elif state.folder != state.champion:
+        say("`supervisor apply` brings your strategy folder up to date.")

@@ -1,0 +1,33 @@
+"""What the tables of supervisor.toml are made of."""
+
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+
+def _not_empty(command: list[str]) -> list[str]:
+    if not command or not command[0].strip():
+        raise ValueError('is empty; name a program, such as ["python3", "agent.py"]')
+    return command
+
+
+def _address(url: str) -> str:
+    with suppress(ValueError):  # reading a bad port raises
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        if sound and url.isprintable() and " " not in url:
+            return url
+    raise ValueError("is not an address; write it like http://127.0.0.1:8080/v1")
+
+
+Command = Annotated[list[str], AfterValidator(_not_empty)]
+Url = Annotated[str, AfterValidator(_address)]
+Positive = Annotated[float, Field(gt=0)]
+Count = Annotated[int, Field(ge=0)]
+AtLeastOne = Annotated[int, Field(ge=1)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)

@@ -1,0 +1,89 @@
+"""A reviewer's word: approve a promotion, or take one out and hear again what was built on it."""
+
+import asyncio
+
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.journal.records import Approved, Reverted
+from supervisor.journal.state import Candidate, State
+from supervisor.journal.store import Journal
+from supervisor.lessons import keep
+from supervisor.loop.rig import Rig
+from supervisor.loop.syncing import point_refs
+from supervisor.loop.tidying import give_up
+from supervisor.redaction import Secrets
+from supervisor.repo.objects import Repo
+from supervisor.text import one_line, some
+
+MAX_REASON = 1000
+
+
+class Unanswered(Exception):
+    """A promotion awaits approval, and waiting would not bring it."""
+
+
+async def consult_reviewer(rig: Rig) -> bool:
+    return bool(rig.reviewer and await rig.reviewer.sync())
+
+
+async def await_approval(rig: Rig) -> None:
+    worth_waiting = await consult_reviewer(rig)
+    if not (candidate := rig.state.awaiting):
+        return
+    if not worth_waiting:
+        raise Unanswered(
+            f"candidate {candidate.id} awaits approval. Answer with `supervisor approve "
+            f"{candidate.id}` or `supervisor revert {candidate.id} --reason ...`, then run again"
+        )
+    rig.report.doing(
+        f"candidate {candidate.id}: waiting for its pull request to be merged or closed"
+    )
+    await asyncio.sleep(rig.config.review.poll_seconds)
+
+
+def approve(
+    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets, number: int, by: str
+) -> None:
+    candidate = journal.state.candidates[number - 1]
+    if not candidate.held:
+        raise BadInput(f"Candidate {number} is {candidate.outcome}, so it awaits no approval.")
+    journal.append(Approved(candidate=number, by=one_line(by)))
+    point_refs(repo, journal.state)
+    keep.refresh_lessons(workspace.learning, journal, secrets)
+
+
+def take_out(
+    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets, number: int, reason: str
+) -> None:
+    """The promotions after it fall too, and wait in `state.rehearings` for the next run."""
+    state = journal.state
+    candidate = state.candidates[number - 1]
+    if not (candidate.outcome == "promoted" or candidate.held or number in state.rehearings):
+        raise BadInput(f"Candidate {number} is {candidate.outcome}. Only a promotion is reverted.")
+    champion = _without(repo, state, candidate)
+    if (pending := state.pending) and pending.outcome == "pending" and champion != state.champion:
+        give_up(journal, pending, f"Its champion was reverted (candidate {number}).")
+    reason = secrets.hide(one_line(reason, MAX_REASON))
+    journal.append(Reverted(candidate=number, reason=reason, champion=champion))
+    point_refs(repo, state)
+    keep.refresh_lessons(workspace.learning, journal, secrets)
+
+
+def _without(repo: Repo, state: State, subject: Candidate) -> str:
+    """The champion less this promotion and the later ones. The user's own edits stay."""
+    champion = state.champion
+    if subject.outcome != "promoted":
+        return champion
+    for candidate in reversed([c for c in state.promotions if c.id >= subject.id]):
+        if champion == candidate.commit:
+            champion = candidate.proposed.parent
+            continue
+        files, conflicts = repo.rebase(candidate.commit, candidate.proposed.parent, champion)
+        if conflicts:
+            raise BadInput(
+                f"You edited what candidate {candidate.id} changed in {some(conflicts)}, so it "
+                "cannot be taken out for you. Undo it in your strategy folder; the next run adopts "
+                "your edit."
+            )
+        champion = repo.commit(files, [champion], f"Revert candidate {candidate.id}")
+    return champion

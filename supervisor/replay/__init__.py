@@ -1,0 +1,1 @@
+"""Hear and run a past candidate again, from the record."""

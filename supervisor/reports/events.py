@@ -1,0 +1,70 @@
+"""The journal as a list of things that happened, without the trials."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from supervisor.journal import records as r
+from supervisor.journal.store import Entry
+from supervisor.text import plural, some
+
+
+@dataclass(frozen=True)
+class Event:
+    seq: int
+    at: float
+    kind: str
+    candidates: list[int]
+    text: str
+
+
+def events(entries: Iterable[Entry]) -> Iterator[Event]:
+    for entry in entries:
+        record = entry.record
+        if text := _of_candidate(record) or _of_workspace(record):
+            one = getattr(record, "candidate", None)
+            about = [one] if one else getattr(record, "candidates", [])
+            yield Event(entry.seq, entry.at, type(record).__name__, about, text)
+
+
+def _of_candidate(record: r.Record) -> str | None:
+    match record:
+        case r.Proposed() if record.violations:
+            return f"invalid: {record.violations[0].message}"
+        case r.Proposed():
+            origin = f"candidate {record.rehears} again" if record.rehears else record.origin
+            return f"proposed ({origin}): {record.rationale}"
+        case r.Judged():
+            outcome = "awaiting approval" if record.held else record.verdict.outcome
+            return (
+                f"{outcome} after {plural(record.verdict.trials, 'trial')}: {record.verdict.reason}"
+            )
+        case r.Approved():
+            return f"approved by {record.by}"
+        case r.Reverted():
+            return f"reverted: {record.reason}"
+        case r.Published():
+            return f"{record.url} is {record.state}" if record.url else f"on branch {record.branch}"
+    return None
+
+
+def _of_workspace(record: r.Record) -> str | None:
+    match record:
+        case r.Imported():
+            return f"strategy imported as {record.commit[:10]}"
+        case r.Configured() if record.changed:
+            return f"fresh baseline, after a change of {some(record.changed)}"
+        case r.EditAdopted():
+            return f"an edit by hand became the champion, {record.commit[:10]}"
+        case r.Applied():
+            return f"the strategy folder has champion {record.commit[:10]}"
+        case r.RunStarted():
+            return f"run of {record.iterations} {'resumed' if record.resumed else 'started'}"
+        case r.RunEnded():
+            return f"run ended: {record.reason}"
+        case r.Refused():
+            return f"an edit was refused: {record.violations[0].message}"
+        case r.LessonsWritten() if not record.candidate and not record.refiled:
+            return "a person's edit of learning.md was recorded"
+        case r.Looked():
+            return f"a look at the sealed tasks{f', on {record.model}' * bool(record.model)}"
+    return None
