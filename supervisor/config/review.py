@@ -1,0 +1,55 @@
+"""The [review] table."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
+
+from supervisor.config.table import Positive, Table, Url
+
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+UNFIT_FOR_GIT = re.compile(r"^$|^[-/]|[\s~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|[/.]$")
+
+
+def _git_name(name: str) -> str:
+    if UNFIT_FOR_GIT.search(name) or not name.isprintable():
+        raise ValueError("is not a name that git accepts; write it like main or origin")
+    return name
+
+
+def _repository(name: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]*/(?!\.+$)[\w.-]+", name, re.ASCII):
+        raise ValueError("is not a repository's name; write it like owner/name")
+    return name
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("must name a variable, such as GITHUB_TOKEN, and not hold the token")
+    return name
+
+
+def _safe_for_a_token(url: str) -> str:
+    parts = urlsplit(url)
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise ValueError("must hold no password or query; the token comes from review.token_env")
+    if parts.scheme != "https" and parts.hostname not in LOOPBACK:
+        raise ValueError("would send the token unencrypted; use https")
+    return url.rstrip("/")
+
+
+GitName = Annotated[str, AfterValidator(_git_name)]
+
+
+class ReviewConfig(Table):
+    approval: bool = False
+    pull_requests: bool = False
+    poll_seconds: Positive = 60
+    single: bool | None = None  # None: as the open pull requests are, else stacked
+    remote: GitName | None = None
+    base: GitName | None = None
+    branch_prefix: GitName = "supervisor"
+    repository: Annotated[str, AfterValidator(_repository)] | None = None
+    api_url: Annotated[Url, AfterValidator(_safe_for_a_token)] | None = None
+    token_env: Annotated[str, AfterValidator(_variable)] | None = None

@@ -1,0 +1,1 @@
+"""Promotions as branches and pull requests of the user's own repository. Start at publish.py."""

@@ -1,0 +1,46 @@
+"""What a trial costs before and after a promotion, on the same tasks."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from statistics import fmean
+
+from supervisor.gateway.usage import Usage
+from supervisor.journal.records import Trial
+from supervisor.journal.state import Candidate, State
+from supervisor.text import plural
+
+MEASURES: list[tuple[str, str, Callable[[Trial], float]]] = [
+    ("dollars", "${:,.5f}", lambda trial: trial.usage.dollars or 0.0),
+    ("tokens", "{:,.0f}", lambda trial: trial.usage.tokens),
+    ("model calls", "{:,.1f}", lambda trial: trial.usage.calls),
+    ("seconds", "{:,.2f}", lambda trial: trial.seconds),
+]
+
+
+def cost_lines(state: State, candidate: Candidate) -> Iterator[str]:
+    hearing = state.batch(candidate.hearing.batch) if candidate.hearing else []
+    trials = [*state.batch(f"{candidate.epoch}/baseline"), *hearing]
+    old, new = (_by_task(trials, c) for c in (candidate.proposed.parent, candidate.commit))
+    # The gate runs the two arms on different tasks, and tasks differ in cost.
+    both = sorted(old.keys() & new.keys())
+    if both:
+        yield f"The mean of one trial, over the {plural(len(both), 'task')} that both ran:"
+        yield from ("", "| | before | after | change |", "| --- | --- | --- | --- |")
+    for name, form, measure in MEASURES if both else ():
+        before, after = (fmean(fmean(map(measure, arm[t])) for t in both) for arm in (old, new))
+        if before or after or name == "tokens":
+            change = f"{after / before - 1:+.0%}" if before else "new" if after else "none"
+            yield f"| {name} | {form.format(before)} | {form.format(after)} | {change} |"
+    spent = sum((trial.usage for trial in hearing), Usage())
+    yield ""
+    if candidate.hearing:
+        yield "The editable files go from {:,} to {:,} bytes.".format(*candidate.hearing.sizes)
+    yield f"The hearing took {plural(len(hearing), 'trial')}: {spent}."
+
+
+def _by_task(trials: list[Trial], commit: str) -> dict[str, list[Trial]]:
+    found = defaultdict(list)
+    for trial in trials:
+        if trial.commit == commit:
+            found[trial.task].append(trial)
+    return found
