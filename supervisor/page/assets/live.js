@@ -1,0 +1,60 @@
+// With --serve: ask for news, and put it in without moving what the reader is looking at.
+
+const POLL_MILLISECONDS = 2000;
+const rendered = {};
+
+/** Returns a function that puts back the focus, the open parts and every scroll position. */
+function keepPlace() {
+  const active = document.activeElement;
+  const cell = active.matches("td.cell") && cellOf(active);
+  const scrolled = [...document.querySelectorAll("main .scroll[id]")].map((n) => [n.id, n.scrollLeft, n.scrollTop]);
+  const open = [...document.querySelectorAll("main details[open][id]")].map((node) => node.id);
+  const marks = "main > section, main > section > figure, .changes li, .lineage li, #candidate-list, #grid-scroll";
+  const tops = [...document.querySelectorAll(marks)].map((node) => [node.id, node.getBoundingClientRect().top]);
+  const [anchor, top] = tops.reduce((a, b) => (Math.abs(b[1] - 60) < Math.abs(a[1] - 60) ? b : a));
+  return () => {
+    for (const id of open) byId(id)?.setAttribute("open", "");
+    for (const [id, left, down] of scrolled) byId(id)?.scrollTo(left, down);
+    if (scrollY && byId(anchor)) scrollBy(0, byId(anchor).getBoundingClientRect().top - top);
+    const again = cell ? findCell(cell) : byId(active.id);
+    if (active.isConnected || !again) return;
+    const group = again.closest("[data-rove], #grid");
+    if (group) moveTo(group, again);
+    else again.focus({ preventScroll: true });
+  };
+}
+
+async function takeIn(update) {
+  const restore = keepPlace();
+  const lessonsChanged = update.data.lessons.total !== data.lessons.total;
+  data = update.data;
+  for (const [name, html] of Object.entries(update.regions)) {
+    // The server's own templates made this markup, and escaped all that they were given.
+    if (rendered[name] !== html) document.querySelector(`[data-region="${name}"]`).innerHTML = html;
+    rendered[name] = html;
+  }
+  filterCandidates();
+  if (lessonsChanged) listVersions();
+  refreshDrawer();
+  const drawn = drawCharts();
+  restore();
+  await drawn;
+}
+
+async function news() {
+  const reply = await fetch(`update?head=${data.head}`);
+  if (!reply.ok) throw new Error(reply.statusText);
+  return reply.json();
+}
+
+async function follow() {
+  // Replacing text would drop a selection that the reader is about to copy.
+  if (!document.hidden && getSelection().type !== "Range") {
+    const update = await news().catch(() => undefined);
+    const status = update === undefined ? "Disconnected" : "Live";
+    if (byId("live").textContent !== status) byId("live").textContent = status;
+    byId("live").classList.toggle("lost", update === undefined);
+    if (update) await takeIn(update);
+  }
+  setTimeout(follow, POLL_MILLISECONDS);
+}

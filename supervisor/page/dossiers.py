@@ -1,0 +1,142 @@
+"""Each candidate's hypothesis, diff, evidence and diagnosis, within a share of the page's size."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pygit2
+
+from supervisor.errors import Outage
+from supervisor.journal.state import Candidate, State
+from supervisor.lessons.draft import parse_draft
+from supervisor.page.veil import Veil
+from supervisor.page.words import points
+from supervisor.repo.objects import Repo
+from supervisor.reports.verdict import gain_line, task_rows
+
+# For one candidate at most, and for all together. Kept changes always get the most.
+DIFF_CHARACTERS, ALL_DIFF_CHARACTERS = 40_000, 2_000_000
+ROWS, ALL_ROWS = 100, 10_000
+KEPT = ("promoted", "awaiting_approval", "reverted")
+WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Pull:
+    label: str
+    url: str | None
+
+
+@dataclass(frozen=True)
+class Dossier:
+    id: int
+    outcome: str
+    origin: str
+    commit: str
+    parent: str  # in words
+    title: str
+    hypothesis: str
+    reason: str
+    diagnosis: str
+    trials: int
+    alpha: float
+    gain: str
+    interval: str
+    gain_line: str
+    rehears: int | None
+    reheard_as: int | None
+    saw_validation: bool
+    pulls: list[Pull]
+    rows: list[list[str]]
+    more_rows: int
+    diff: str | None  # None when the repository has lost it
+
+
+def champion_names(state: State) -> dict[str, str]:
+    named = {c.commit: f"candidate {c.id}" for c in state.candidates if c.outcome in KEPT}
+    return named | {state.first: "the first strategy"}
+
+
+def dossiers(state: State, git: Path, veil: Veil) -> list[Dossier]:
+    repo, names, count = _open(git), champion_names(state), max(1, len(state.candidates))
+    kept = max(1, sum(candidate.outcome in KEPT for candidate in state.candidates))
+    found = []
+    for candidate in state.candidates:
+        sharers = kept if candidate.outcome in KEPT else count
+        diff = _diff(repo, candidate, veil, min(DIFF_CHARACTERS, ALL_DIFF_CHARACTERS // sharers))
+        rows = _rows(candidate, veil, min(ROWS, ALL_ROWS // sharers))
+        parent = names.get(candidate.proposed.parent, "a strategy edited by hand")
+        found.append(_dossier(candidate, veil, parent, _pulls(state, candidate, veil), rows, diff))
+    return found
+
+
+def _dossier(
+    candidate: Candidate,
+    veil: Veil,
+    parent: str,
+    pulls: list[Pull],
+    table: tuple[list[list[str]], int],
+    diff: str | None,
+) -> Dossier:
+    proposed, verdict = candidate.proposed, candidate.verdict
+    gain, bounds = (verdict.gain, verdict.interval) if verdict else (None, None)
+    return Dossier(
+        id=candidate.id,
+        outcome=candidate.outcome,
+        origin=veil.line(proposed.origin),
+        commit=candidate.commit[:10],
+        parent=parent,
+        title=veil.line(proposed.rationale, 200) or "No hypothesis was given.",
+        hypothesis=veil.text(proposed.rationale).strip(),
+        reason=veil.line(candidate.reason, 1500),
+        diagnosis=veil.text(parse_draft(candidate.draft or "").diagnosis),
+        trials=candidate.trials,
+        alpha=verdict.alpha_spent if verdict else 0.0,
+        gain=points(gain) if gain is not None and bounds else "",
+        interval=" to ".join(map(points, bounds)) if gain is not None and bounds else "",
+        gain_line=gain_line(verdict) if verdict else "",
+        rehears=proposed.rehears,
+        reheard_as=candidate.reheard_as,
+        saw_validation=proposed.saw_validation,
+        pulls=pulls,
+        rows=table[0],
+        more_rows=table[1],
+        diff=diff,
+    )
+
+
+def _open(git: Path) -> Repo | None:
+    try:
+        return Repo(git) if git.exists() else None  # Repo would make one
+    except pygit2.GitError:
+        return None
+
+
+def _diff(repo: Repo | None, candidate: Candidate, veil: Veil, limit: int) -> str | None:
+    if repo is None:
+        return None
+    try:
+        return veil.text(repo.diff(candidate.proposed.parent, candidate.commit), limit)
+    except (Outage, pygit2.GitError):
+        return None
+
+
+def _rows(candidate: Candidate, veil: Veil, most: int) -> tuple[list[list[str]], int]:
+    if not (verdict := candidate.verdict):
+        return [], 0
+    shown = tuple(row for row in verdict.tasks if not veil.hides("validation", row.task))
+    rows, _ = task_rows(replace(verdict, tasks=shown), most)
+    cells = [[veil.name(task), *figures, veil.name(status)] for task, *figures, status in rows]
+    return cells, len(verdict.tasks) - len(rows)
+
+
+def _pulls(state: State, candidate: Candidate, veil: Veil) -> list[Pull]:
+    pulls = []
+    for published in state.published.values():
+        if candidate.id in published.candidates:
+            label = f"pull request #{published.number}, {published.state}"
+            url = published.url or ""
+            safe = WEB_ADDRESS.fullmatch(url) and "@" not in url and veil.text(url) == url
+            branch = f"branch {veil.line(published.branch)}"
+            pulls.append(Pull(label if published.number else branch, url if safe else None))
+    return pulls

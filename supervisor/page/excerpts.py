@@ -1,0 +1,106 @@
+"""The traces that the page embeds: the most telling of each candidate, within a budget."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from pathlib import Path
+
+from supervisor.evidence.archive import PASS
+from supervisor.evidence.traces import read_trace, trace_text
+from supervisor.journal.records import Trial
+from supervisor.journal.state import Candidate, State
+from supervisor.page.dossiers import KEPT
+from supervisor.page.veil import Veil
+
+CHARACTERS, ALL_CHARACTERS = 8000, 2_500_000
+FILES, ALL_BYTES = 2000, 64 << 20  # read from disk, which bounds the time
+TASKS = 24  # for one candidate
+KEPT_HEAD_START = 6
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    task: str
+    split: str
+    arm: str
+    score: float
+    status: str
+    text: str
+
+
+@dataclass
+class Excerpts:
+    by_candidate: dict[int, list[Excerpt]] = field(default_factory=lambda: defaultdict(list))
+    shown: int = 0
+    unreadable: int = 0
+
+
+def excerpts(state: State, traces: Path, veil: Veil, favoured: set[str]) -> Excerpts:
+    """`favoured` are the tasks in the grid, whose cells lead to their traces."""
+    found, characters, size = Excerpts(), 0, 0
+    for tried, (number, trial) in enumerate(() if veil.blind else _in_turn(state, veil, favoured)):
+        if tried >= FILES or characters >= ALL_CHARACTERS:
+            break
+        try:
+            if size + (own := (traces / trial.trace).stat().st_size) > ALL_BYTES:
+                continue
+            size += own
+            text = _text(traces, trial, veil)
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):  # lost or damaged
+            found.unreadable += 1
+            continue
+        if text:
+            about = (veil.name(trial.task), trial.split, trial.arm, trial.score, trial.status)
+            found.by_candidate[number].append(Excerpt(*about, text))
+            found.shown, characters = found.shown + 1, characters + len(text)
+    return found
+
+
+def _text(traces: Path, trial: Trial, veil: Veil) -> str | None:
+    if not (trace := read_trace(traces, trial)):
+        raise ValueError(trial.trace)
+    return None if veil.hides_trace(trace) else veil.text(trace_text(trial, trace), CHARACTERS)
+
+
+def _in_turn(state: State, veil: Veil, favoured: set[str]) -> Iterator[tuple[int, Trial]]:
+    """Every candidate's best task before anyone's second, newest first; kept changes lead."""
+    turns = [
+        (rank - KEPT_HEAD_START * (candidate.outcome in KEPT), -candidate.id, trials)
+        for candidate in state.candidates
+        for rank, trials in enumerate(_telling(state, candidate, veil, favoured))
+    ]
+    for _, number, trials in sorted(turns, key=lambda turn: turn[:2]):
+        yield from ((-number, trial) for trial in trials)
+
+
+def _telling(
+    state: State, candidate: Candidate, veil: Veil, favoured: set[str]
+) -> list[list[Trial]]:
+    """For each task, the candidate's trial and the champion's beside it. The kinds take turns."""
+    gate = state.batch(candidate.hearing.batch) if candidate.hearing else []
+    rows = candidate.verdict.tasks if candidate.verdict else ()
+    flips = {row.task: row.status for row in rows if row.status in ("broke", "fixed")}
+    champions = {(trial.split, trial.task): trial for trial in gate if trial.arm == "champion"}
+    kinds: list[dict[tuple[str, str], Trial]] = [{} for _ in range(5)]
+    gate.sort(key=lambda trial: trial.task not in favoured)
+    for trial in (*gate, *state.batch(candidate.training_batch)):
+        if trial.arm == "candidate" and not veil.hides(trial.split, trial.task):
+            flip = flips.get(trial.task) if trial.split == "validation" else None
+            kinds[_kind(trial, flip)].setdefault((trial.split, trial.task), trial)
+    chosen: dict[tuple[str, str], Trial] = {}
+    for turn in zip_longest(*(list(kind.items())[:TASKS] for kind in kinds)):
+        for task, trial in filter(None, turn):
+            chosen.setdefault(task, trial)
+    return [
+        [trial, *([champions[task]] if task in champions else [])]
+        for task, trial in list(chosen.items())[:TASKS]
+    ]
+
+
+def _kind(trial: Trial, flip: str | None) -> int:
+    """Broken, fixed, crashed, failed, passed."""
+    passed = trial.score >= PASS
+    if flip == ("fixed" if passed else "broke"):
+        return int(passed)
+    return 2 if trial.status != "graded" else 3 + passed

@@ -1,0 +1,114 @@
+"""What the page must not hold: secrets, sealed tasks, and characters that disguise text."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.journal.state import State
+from supervisor.redaction import Secrets
+from supervisor.tasks.task import Task, TaskSets, as_text
+from supervisor.text import printable
+
+MASK = "[sealed]"
+CUT = "\n[… cut to keep the page small …]\n"
+MARGIN = 2000  # kept around a cut until masking is done, so that no half of a task survives it
+ANCHOR = 4  # words: a shorter phrase would also match ordinary text
+WORD = re.compile(r"\w+")
+
+
+class Veil:
+    """Sealed trials are never read. This deals with copies of sealed tasks in the other sets,
+    and with tasks that were sealed after they had run."""
+
+    def __init__(self, workspace: Workspace, state: State) -> None:
+        models = (workspace.config.model, workspace.config.improver.model)
+        self._secrets = Secrets(model.api_key_env for model in models if model)
+        self.blind = False  # the sealed tasks are unreadable, so copies cannot be recognised
+        tasks = TaskSets({}, {}, {})
+        if workspace.config.tasks.test and state.trials:
+            try:
+                tasks = TaskSets.load(workspace)
+            except BadInput:
+                self.blind = True
+        self._seen: dict[str, str] = {}
+        self._keys = {task.key for task in tasks.test.values()}
+        self._copies = _copies(tasks, state)
+        self._names = _pattern(self._copies.values())
+        self._phrases = _index(as_text(task.row["input"]) for task in tasks.test.values())
+
+    def hides(self, split: str, task: str) -> bool:
+        return split == "test" or (split, task) in self._copies
+
+    def hides_trace(self, trace: dict[str, Any]) -> bool:
+        return Task("", {}, trace.get("task", {})).key in self._keys
+
+    def text(self, text: str, limit: int = 4000) -> str:
+        text = printable(_cut(self._secrets.hide(text), limit + MARGIN))
+        return _cut(self._mask(text), limit)
+
+    def line(self, text: str, limit: int = 300) -> str:
+        line = " ".join(self.text(text, 2 * limit + MARGIN).split())
+        return line if len(line) <= limit else line[: limit - 1] + "…"
+
+    def name(self, text: str) -> str:
+        """For ids, which recur many thousands of times."""
+        if text not in self._seen:
+            self._seen[text] = self.text(text, 300)
+        return self._seen[text]
+
+    def _mask(self, text: str) -> str:
+        words = WORD.findall(text.lower()) if self._phrases else []
+        anchors = self._phrases.keys() & zip(*(words[at:] for at in range(ANCHOR)), strict=False)
+        joined = " ".join(words) if anchors else ""
+        found = [phrase for anchor in anchors for phrase in self._phrases[anchor]]
+        for phrase in sorted((p for p in found if p in joined), key=len, reverse=True):
+            text = re.sub(r"\b" + phrase.replace(" ", r"\W+") + r"\b", MASK, text, flags=re.I)
+        return self._names.sub(MASK, text) if self._names else text
+
+
+def _cut(text: str, limit: int) -> str:
+    """Keeps both ends: a trace ends with its answer."""
+    if len(text) <= limit:
+        return text
+    return text[: limit * 2 // 3] + CUT + text[-(limit // 3) :]
+
+
+def _copies(tasks: TaskSets, state: State) -> dict[tuple[str, str], Task]:
+    """The sealed task behind each training or validation id that stands for one."""
+    sealed = {task.key: task for task in tasks.test.values()}
+    copies: dict[tuple[str, str], Task] = {
+        (split, task.id): sealed[task.key]
+        for split, listed in (("train", tasks.train), ("validation", tasks.validation))
+        for task in listed.values()
+        if task.key in sealed
+    }
+    ran = {(t.split, t.task) for batch in state.batches.values() for t in batch.values()}
+    for split, name in ran:
+        if name in tasks.test and name not in tasks.of(split):
+            copies[split, name] = tasks.test[name]
+    return copies
+
+
+def _pattern(tasks: Iterable[Task]) -> re.Pattern[str] | None:
+    """Their ids, and texts too short for the index. An id such as "7" would mask every figure."""
+    names = {name for task in tasks for name in (task.id, as_text(task.row["input"]))}
+    kept = [n for n in names if len(n) >= 4 and (len(n) < 80 or len(WORD.findall(n)) < ANCHOR)]
+    choices = "|".join(map(re.escape, sorted(kept, key=len, reverse=True)))
+    return re.compile(rf"(?<!\w)(?:{choices})(?!\w)", re.I) if kept else None
+
+
+def _index(texts: Iterable[str]) -> dict[tuple[str, ...], list[str]]:
+    """Each text under a run of its words that few others share, as tasks often share a template."""
+    choices = {}
+    for text in texts:
+        words = WORD.findall(text.lower())
+        if (last := len(words) - ANCHOR) >= 0:
+            choices[" ".join(words)] = [tuple(words[at:][:ANCHOR]) for at in (0, last // 2, last)]
+    shared = Counter(anchor for anchors in choices.values() for anchor in anchors)
+    index = defaultdict(list)
+    for phrase, anchors in choices.items():
+        index[min(anchors, key=shared.__getitem__)].append(phrase)
+    return index
