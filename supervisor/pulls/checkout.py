@@ -115,10 +115,11 @@ class Checkout:
         sign = ["-S"] * (self.ask("config", "--type=bool", "commit.gpgsign") == "true")
         return self.git("commit-tree", *sign, "-p", parent, tree, data=message.encode())
 
-    def history(self, commit: str, most: int) -> list[str]:
+    def history(self, commit: str, most: int, since: float = 0) -> list[str]:
         """The commits that changed the strategy, newest first."""
         place = f":(literal){self.prefix}" if self.prefix else "."
-        return self.git("rev-list", "--first-parent", f"-{most}", commit, "--", place).split()
+        limits = ["--first-parent", f"-{most}", f"--max-age={int(since)}"]
+        return self.git("rev-list", *limits, commit, "--", place).split()
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return self.ask("merge-base", "--is-ancestor", ancestor, commit) is not None

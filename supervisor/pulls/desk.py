@@ -1,12 +1,13 @@
 """What the steps of publishing work with."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from supervisor.config.workspace import Workspace
+from supervisor.journal.records import Proposed
 from supervisor.journal.state import State
-from supervisor.journal.store import Journal
+from supervisor.journal.store import Journal, read_entries
 from supervisor.pulls.body import Writer
 from supervisor.pulls.ledger import Ledger
 from supervisor.pulls.wording import Withheld
@@ -22,6 +23,14 @@ class Desk:
     repo: Repo
     known_secrets: Secrets
     say: Callable[[str], None]
+    _times: dict[int, float] = field(default_factory=dict, init=False)
+
+    def proposed_at(self, candidate: int) -> float:
+        if candidate not in self._times:
+            for entry in read_entries(self.workspace.journal):
+                if isinstance(entry.record, Proposed):
+                    self._times[entry.record.candidate] = entry.at
+        return self._times[candidate]
 
     @property
     def state(self) -> State:

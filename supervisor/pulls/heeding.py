@@ -47,7 +47,7 @@ class Heeding:
         who = f" by {pull.merged_by.login}" if pull.merged_by else ""
         self.desk.say(f"{pull.html_url} was merged into {pull.base.ref}.")
         approve(self.desk, ids, f"pull request {pull.number} was merged{who}")
-        landed = pull.base.ref == self.base.branch
+        landed = pull.base.ref == record.base
         self.desk.ledger.write(record, state="merged", candidates=ids, landed=landed)
 
     async def _reviewed(self, record: Published, pull: Pull) -> None:
@@ -75,7 +75,8 @@ class Heeding:
     def _not_in_base(self, ids: list[int]) -> list[int]:
         """Some maintainers land a change by hand, and then close its pull request."""
         queue = [self.desk.state.candidates[number - 1] for number in ids]
-        return ids[self.porter.present(queue, self.base.commit) :]
+        merged = self.desk.ledger.landed(self.base.branch)
+        return ids[self.porter.arrived(queue, self.base.commit, merged) :]
 
     def _take_out(self, ids: list[int], reason: str) -> None:
         desk, state = self.desk, self.desk.state

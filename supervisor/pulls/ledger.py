@@ -32,10 +32,6 @@ class Ledger:
         return [record for record in self.records if record.state == "open"]
 
     @property
-    def landed(self) -> set[int]:
-        return {number for r in self.records if r.landed for number in r.candidates}
-
-    @property
     def refused(self) -> list[Published]:
         return [r for r in self.records if r.state == "closed" and not r.withdrawn]
 
@@ -48,6 +44,9 @@ class Ledger:
     def single(self) -> bool:
         topics = [r.topic for r in self.open if r.number and r.candidates and not r.withdrawn]
         return topics[-1:] == [SINGLE]
+
+    def landed(self, base: str) -> set[int]:
+        return {n for r in self.records if r.landed and r.base == base for n in r.candidates}
 
     def about(self, topic: str) -> Published | None:
         return next((r for r in self.open if r.topic == topic and not r.withdrawn), None)

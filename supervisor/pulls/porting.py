@@ -5,7 +5,7 @@ have and the base may lack, are theirs to publish. Presence is judged by content
 difference whether a change arrived by merge, squash, rebase or `supervisor apply`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 
@@ -17,6 +17,7 @@ from supervisor.pulls.trees import Edits, Entry, Trees
 from supervisor.repo.objects import Repo
 
 HISTORY = 200  # versions of the strategy that are searched for a change since edited over
+SKEW = 600.0  # seconds by which another machine's clock may be behind
 NOT_FILES = (FileMode.TREE, FileMode.UNREADABLE)
 Lookup = Callable[[str], Entry | None]
 
@@ -37,8 +38,10 @@ def to_publish(state: State) -> list[Candidate]:
 
 
 class Porter:
-    def __init__(self, state: State, repo: Repo, trees: Trees) -> None:
-        self._state, self.trees = state, trees
+    def __init__(
+        self, state: State, repo: Repo, trees: Trees, proposed_at: Callable[[int], float]
+    ) -> None:
+        self._state, self.trees, self._proposed_at = state, trees, proposed_at
         self.files = lru_cache(maxsize=64)(repo.files)
         self._version = cache(self._find_version)
         self._touched = cache(self._find_touched)
@@ -96,13 +99,22 @@ class Porter:
             done += count
         return done
 
+    def arrived(self, run: Sequence[Candidate], commit: str, merged: Container[int]) -> int:
+        """`present`, for promotions from the middle of the stack. One that sets back what an
+        unmerged one below it changed only looks as if it were there."""
+        names = set(self.change(run).names) if run else set()
+        earlier = [c for c in to_publish(self._state) if run and c.id < run[0].id]
+        below = [c for c in earlier if c.id not in merged and names & set(self.change([c]).names)]
+        return max(0, self.present([*below, *run], commit) - len(below))
+
     def _present_once(self, queue: Sequence[Candidate], commit: str) -> int:
         if count := self._present_now(queue, commit):
             return count
         # A conflict may only mean that it went in, and that the same lines were edited afterwards.
         first = self.change(queue[:1])
         if self.port(first, commit)[1]:
-            for earlier in self.trees.checkout.history(commit, HISTORY):
+            since = self._proposed_at(queue[0].id) - SKEW  # older likenesses are chance
+            for earlier in self.trees.checkout.history(commit, HISTORY, since):
                 if count := self._present_now(queue, earlier):
                     return count
                 if not self.port(first, earlier)[1]:
@@ -116,6 +128,13 @@ class Porter:
             if (count == 1 or not self.is_empty(change)) and not any(self.port(change, commit)):
                 return count
         return 0
+
+    def once_lacked(self, run: Sequence[Candidate], commit: str) -> bool:
+        """Whether what these promotions replaced was ever committed. If it was only the user's
+        draft, taking them out would publish it."""
+        change = self.change(run)
+        ports = (self.port(change, c) for c in self.trees.checkout.history(commit, HISTORY))
+        return any(edits and not conflicts for edits, conflicts in ports)
 
     def differences(self, measured: str, commit: str) -> list[str]:
         """The files of a strategy that was measured which the user's commit has otherwise."""

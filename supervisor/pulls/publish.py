@@ -59,7 +59,7 @@ class Publisher:
     ) -> None:
         self._desk, self._checkout, self._config = desk, checkout, desk.workspace.config.review
         self._dry_run, self._unattended = dry_run, unattended
-        self._porter = Porter(desk.state, desk.repo, Trees(checkout))
+        self._porter = Porter(desk.state, desk.repo, Trees(checkout), desk.proposed_at)
         self._remote = Remote.choose(checkout, self._config.remote, prompts)
         self.online = None if dry_run else self._remote
         self.github = None

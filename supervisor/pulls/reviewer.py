@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from pygit2 import GitError
+
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput, Outage
 from supervisor.journal.store import Journal
@@ -37,7 +39,7 @@ class PullRequestReviewer:
             return False
         try:
             outcome = await publisher.round()
-        except (Outage, BadInput, OSError) as error:
+        except (Outage, BadInput, OSError, GitError) as error:
             if first and isinstance(error, BadInput):
                 raise
             self._idle = False

@@ -137,7 +137,7 @@ class Showing:
     def _why(self, record: Published) -> str:
         held = [self.desk.state.candidates[number - 1] for number in record.candidates]
         if not held:
-            return f"Nothing is left to take out of {self.base.branch}."
+            return f"This no longer applies to {self.base.branch}."
         if all(candidate in self.stack.in_base for candidate in held):
             return f"{self.base.branch} has this change already."
         if any(set(piece.ids) & set(record.candidates) for piece in self.stack.pieces):

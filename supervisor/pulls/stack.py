@@ -59,6 +59,7 @@ class Stack:
     ) -> None:
         self._state, self._ledger, self._porter, self._writer = state, ledger, porter, writer
         self._base, self._single = base, single
+        self._landed = ledger.landed(base.branch)
         self._made = dict(self._earlier_commits())
         self.pieces: list[Piece] = []
         self.in_base: list[Candidate] = []
@@ -87,6 +88,8 @@ class Stack:
                     f"{still}, and {some(conflicts)} changed there since. Take it out by hand; "
                     f"`supervisor show {run[0].id}` has the change."
                 )
+            elif not self._porter.once_lacked(found, self._tip):
+                self.notes.append(f"{still}, and never had what came before. Undo it by hand.")
             else:
                 piece = self._piece(topic)
                 piece.undone = found
@@ -96,7 +99,7 @@ class Stack:
 
     def _undoing(self, run: list[Candidate], commit: str) -> tuple[list[Candidate], Change | None]:
         """Those of the run that the commit has, and the change that takes them out."""
-        found = run[: self._porter.present(run, commit)]
+        found = run[: self._porter.arrived(run, commit, self._landed)]
         if not found:
             return [], None
         done, live = self._porter.change(found), to_publish(self._state)
@@ -107,7 +110,7 @@ class Stack:
         return (found, undo) if any(self._porter.port(undo, commit)) else ([], None)
 
     def _put_in(self) -> None:
-        landed, live = self._ledger.landed, to_publish(self._state)
+        landed, live = self._landed, to_publish(self._state)
         self.in_base = [candidate for candidate in live if candidate.id in landed]
         self._notice_removals()
         queue = [c for c in live if c.id not in landed and not self._undone_by_hand(c)]
@@ -202,7 +205,7 @@ class Stack:
                     f"{record.branch} still has the reverted candidate {run[0].id}, since edited "
                     "there. Take it out of that branch by hand."
                 )
-            elif change:
+            elif change and self._porter.once_lacked(found, piece.tip):
                 self._add(piece, change, self._writer.undo_message(found))
         return piece
 

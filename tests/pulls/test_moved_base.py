@@ -34,11 +34,14 @@ def test_apply_and_commit_counts_even_when_the_lines_change_again(site, hub):
     assert site.outcomes == ["promoted"] * 2
 
 
-def test_a_promotion_that_restores_what_the_base_has_is_still_published(site):
+def test_a_promotion_that_restores_what_the_base_has_is_not_taken_for_merged(site, hub):
     site.promote({"skills.txt": "b\n", "notes/why.md": "b\n"})
     site.promote({"skills.txt": "a\n"})
     assert site.actions() == [([1], "opened"), ([2], "opened")]
     assert site.remote_file(site.head(2)) == ["a"]
+    hub.close(2, "maya")
+    assert (site.pr()["notes"], hub.open) == ([], [1])
+    assert site.outcomes == ["promoted", "reverted"]
 
 
 def test_a_conflict_stops_the_stack_there_and_can_be_settled_as_told(site, hub):
@@ -126,3 +129,35 @@ def test_a_merge_into_a_branch_that_was_merged_already_is_offered_again(site, hu
     site.merge(2)
     assert site.actions() == [([2], "opened")]
     assert (hub.pulls[3]["base"], site.commits(3)) == ("main", ["Candidate 2: Learn c."])
+
+
+def test_a_likeness_from_before_the_candidate_approves_nothing(site, hub, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
+        site.colleague_pushes("main", SKILLS, "b\n")
+    site.colleague_pushes("main", SKILLS, "z\n")
+    site.promote({"skills.txt": "b\n"}, held=True)
+    assert site.pr(code=1)["in_base"] == []
+    assert site.outcomes == ["awaiting_approval"]
+
+
+def test_a_revert_does_not_publish_a_draft_that_the_promotion_deleted(site, hub):
+    site.toy.write("strategy_repo/notes/draft.md", "never committed\n")
+    site.promote({"notes/draft.md": None})
+    site.revert(1)
+    assert "never had what came before" in site.pr()["notes"][0]
+    assert "never committed" not in git(hub.bare, "log", "--all", "-p")
+
+
+@pytest.mark.parametrize("kind", ["--depth=1", "--filter=blob:none"])
+def test_the_clones_that_ci_makes_will_do(site, hub, tmp_path, kind):
+    site.toy.write("strategy_repo/notes/long.md", LINES)
+    site.commit_and_push()
+    git(hub.bare, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", kind, f"file://{hub.bare}", "ci")
+    site.toy.root = site.root = tmp_path / "ci"
+    site.promote({"notes/long.md": LINES.replace("line 8", "ours")})
+    site.colleague_pushes("main", "strategy_repo/notes/long.md", LINES.replace("line 0", "theirs"))
+    assert site.actions() == [([1], "opened")]
+    words = site.remote_file(site.head(1), "strategy_repo/notes/long.md")
+    assert (words[0], words[-1]) == ("theirs", "ours")

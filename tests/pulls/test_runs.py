@@ -36,8 +36,8 @@ def start(site):
 
 def test_a_whole_run_waits_for_each_answer_and_outlives_an_outage(site, hub, start):
     site.toy.set("review", pull_requests=True, approval=True, poll_seconds=0.1)
-    site.toy.improver(*(f"echo {c} >> skills.txt; echo Learn {c}." for c in "bcd"))
-    run = start("run", "--iterations", "3")
+    site.toy.improver(*(f"echo {c} >> skills.txt; echo Learn {c}." for c in "bcd"), ":")
+    run = start("run", "--iterations", "4")
 
     def opened(number):
         wait_for(lambda: number in hub.pulls or run.poll() is not None)
@@ -56,7 +56,7 @@ def test_a_whole_run_waits_for_each_answer_and_outlives_an_outage(site, hub, sta
     output = run.communicate(timeout=120)[0]
 
     assert run.returncode == 0, output
-    assert site.outcomes == ["promoted", "reverted", "promoted"]
+    assert site.outcomes == ["promoted", "reverted", "promoted", "invalid"]
     assert output.count("will be retried") == 1
     assert site.remote_file(site.head(3)) == ["a", "b", "d"]
     assert "We do not want" in site.toy.state.candidates[1].summary

@@ -59,10 +59,11 @@ def test_no_sealed_task_and_no_secret_is_published(site, hub, monkeypatch):
 
 
 def test_a_long_story_fits_and_still_names_every_promotion(site, hub):
-    rows = [TaskRow(f"{'課題*' * 40}{n}", 1, 0, 1, 1) for n in range(300)]
-    for n in range(25):
-        site.promote({"skills.txt": f"{n}\n"}, "長い<話>\n" * 700, rows=rows)
+    rows = [TaskRow(f"{'課題' * 45}{n}", 1, 0, 1, 1) for n in range(70)]
+    for n in range(30):
+        site.promote({"skills.txt": f"{n}\n"}, "<&>\n" * 900, rows=rows)
     site.pr("--single")
     body = hub.pulls[1]["body"]
+    assert "The rest does not fit" in body
     assert 10_000 < len(body.encode()) <= 65_536
-    assert all(f"`supervisor replay {n}`" in body for n in range(1, 26))
+    assert all(f"`supervisor replay {n}`" in body for n in range(1, 31))
