@@ -1,5 +1,6 @@
 """`report`."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,8 +61,12 @@ def _write(workspace: "Workspace", path: Path, as_json: bool) -> None:
     from supervisor.page.build import document, snapshot
     from supervisor.page.content import gather
 
-    content = gather(workspace)
-    page, summary = document(snapshot(content)), content.summary()
+    gc.disable()  # the records hold no cycles, and searching them for some is slow
+    try:
+        content = gather(workspace)
+        page, summary = document(snapshot(content)), content.summary()
+    finally:
+        gc.enable()
     try:
         write_atomically(path, page)
     except OSError as error:

@@ -72,7 +72,7 @@ def _setup_of(trial: r.Trial) -> str:
 def _cause(record: r.Record) -> str:
     match record:
         case r.Configured():
-            return f"changed: {', '.join(record.changed)}" if record.changed else "the start"
+            return f"{', '.join(record.changed)} changed" if record.changed else "the start"
         case r.Reverted():
             return f"candidate {record.candidate} was reverted"
         case r.Approved():

@@ -39,6 +39,17 @@ function findCell({ id, task }) {
   return rows.find((row) => row.dataset.task === task)?.cells[column];
 }
 
+/** Returns a function that focuses the node's successor, if a live update has replaced it. */
+function bookmark(node) {
+  const cell = node.matches("td.cell") && cellOf(node);
+  return () => {
+    const again = !node.isConnected && (cell ? findCell(cell) : byId(node.id));
+    const group = again && again.closest("[data-rove], #grid");
+    if (group) moveTo(group, again);
+    else if (again) again.focus({ preventScroll: true });
+  };
+}
+
 function openCell(cell) {
   const { id, task } = cellOf(cell);
   moveTo(byId("grid"), cell);

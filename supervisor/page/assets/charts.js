@@ -142,7 +142,7 @@ function costChart(epoch, colours) {
   const line = { shape: "hv", color: colours.link, width: 1.5 };
   const label = (point) => ({
     x: cost(point), y: point.score, text: "champion", ax: 0, ay: point.score > 0.85 ? 30 : -30,
-    arrowhead: 0, arrowwidth: 1, arrowcolor: colours.quiet, standoff: 6, font: { color: colours.ink },
+    arrowhead: 0, arrowwidth: 1, arrowcolor: colours.quiet, standoff: 6, bgcolor: colours.card, font: { color: colours.ink },
   });
   return {
     legend: [stroke("awaiting_approval", "frontier"), glyph("", "■", "baseline"), ...outcomeKeys(epoch.points)],

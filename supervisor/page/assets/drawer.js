@@ -2,6 +2,7 @@
 
 const drawer = byId("drawer");
 let shown = null; // { id, task, source }
+let backToOpener = null;
 
 const shellWord = (word) => (/^[\w.:/@%+=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 const command = (text) => el("code", { class: "command" }, `supervisor ${text}`);
@@ -126,7 +127,10 @@ function openCandidate(id, task) {
   fillDrawer(id, task);
   allowSteps();
   history.replaceState(null, "", `#candidate-${id}`);
-  if (!drawer.open) drawer.showModal();
+  if (!drawer.open) {
+    backToOpener = bookmark(document.activeElement);
+    drawer.showModal();
+  }
   if (within) byId("drawer-body").focus();
   byId("drawer-body").scrollTop = 0;
   if (task) revealTrace(task);
@@ -162,7 +166,9 @@ function startDrawer() {
   byId("close").addEventListener("click", () => drawer.close());
   drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
   drawer.addEventListener("close", () => {
-    if (!drawer.open) history.replaceState(null, "", location.href.split("#")[0]);
+    if (drawer.open) return; // opened again before this event came
+    history.replaceState(null, "", location.href.split("#")[0]);
+    backToOpener();
   });
   drawer.addEventListener("keydown", (event) => {
     const by = { j: 1, k: -1 }[event.key];

@@ -3,24 +3,32 @@
 const POLL_MILLISECONDS = 2000;
 const rendered = {};
 
+const gridRows = () => [...(byId("grid")?.tBodies[0].rows ?? [])];
+
+/** Tasks that are still in the grid keep their rows, and newcomers fill the gaps. */
+function keepRows(tasks) {
+  const rows = gridRows();
+  const fresh = rows.filter((row) => !tasks.includes(row.dataset.task));
+  const kept = tasks.map((task) => rows.find((row) => row.dataset.task === task) ?? fresh.shift());
+  const order = [...kept.filter(Boolean), ...fresh];
+  if (order.some((row, at) => row !== rows[at])) byId("grid").tBodies[0].append(...order);
+}
+
 /** Returns a function that puts back the focus, the open parts and every scroll position. */
 function keepPlace() {
-  const active = document.activeElement;
-  const cell = active.matches("td.cell") && cellOf(active);
+  const refocus = bookmark(document.activeElement);
+  const tasks = gridRows().map((row) => row.dataset.task);
   const scrolled = [...document.querySelectorAll("main .scroll[id]")].map((n) => [n.id, n.scrollLeft, n.scrollTop]);
   const open = [...document.querySelectorAll("main details[open][id]")].map((node) => node.id);
-  const marks = "main > section, main > section > figure, .changes li, .lineage li, #candidate-list, #grid-scroll";
+  const marks = "main > section, main > section > figure, .changes li, #generations, #candidate-list, #grid-scroll";
   const tops = [...document.querySelectorAll(marks)].map((node) => [node.id, node.getBoundingClientRect().top]);
   const [anchor, top] = tops.reduce((a, b) => (Math.abs(b[1] - 60) < Math.abs(a[1] - 60) ? b : a));
   return () => {
+    keepRows(tasks);
     for (const id of open) byId(id)?.setAttribute("open", "");
     for (const [id, left, down] of scrolled) byId(id)?.scrollTo(left, down);
     if (scrollY && byId(anchor)) scrollBy(0, byId(anchor).getBoundingClientRect().top - top);
-    const again = cell ? findCell(cell) : byId(active.id);
-    if (active.isConnected || !again) return;
-    const group = again.closest("[data-rove], #grid");
-    if (group) moveTo(group, again);
-    else again.focus({ preventScroll: true });
+    refocus();
   };
 }
 
