@@ -1,5 +1,6 @@
 """What a strategy or an improver can reach in a whole run."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -8,6 +9,9 @@ import sys
 import pytest
 
 from supervisor.sandboxes import bubblewrap
+from supervisor.sandboxes.base import Job
+from supervisor.sandboxes.plain import run_on_host
+from tests.support import processes_with, wait_for
 
 HELD_OUT = ("avocado", "biscuit", "custard", "dumpling", "aardvark", "buffalo", "cheetah")
 
@@ -102,3 +106,21 @@ def test_without_bubblewrap_or_docker_only_search_runs(toy, monkeypatch):
     toy.set("improver", kind="search", command=None)
     assert "Running without a sandbox" in toy.run(1)
     assert toy.outcomes() == ["rejected"]
+
+
+@pytest.mark.parametrize("turns", [2, 3, 4])
+def test_a_job_cancelled_while_it_starts_ends_at_once(tmp_path, turns):
+    """Ctrl-C can land before the pipes are connected, when the job has already forked."""
+    marker = tmp_path / "started"
+    job = Job(["sh", "-c", f"sh -c 'echo > {marker}; sleep 45; :' & wait"], tmp_path, 600)
+
+    async def cancelled():
+        running = asyncio.create_task(run_on_host(job))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        wait_for(marker.exists)  # blocking, so the start gets no further meanwhile
+        running.cancel()
+        return (await asyncio.wait([running], timeout=20))[0]
+
+    assert asyncio.run(cancelled())
+    wait_for(lambda: not processes_with(str(marker)), 20)

@@ -98,9 +98,18 @@ async def spawn(
     fds: Sequence[int] = (),
 ) -> AsyncIterator[Child]:
     """The child has a session of its own, so Ctrl-C reaches only us and never becomes a score."""
-    transport, child = await asyncio.get_running_loop().subprocess_exec(
-        lambda: Child(job), *argv, env=env, cwd=folder, pass_fds=fds, start_new_session=True
+    starting = asyncio.create_task(
+        asyncio.get_running_loop().subprocess_exec(
+            lambda: Child(job), *argv, env=env, cwd=folder, pass_fds=fds, start_new_session=True
+        )
     )
+    try:
+        transport, child = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        # Left to itself, asyncio would kill only the child, then wait for ever on its pipes.
+        with suppress(OSError):
+            await (await starting)[1].end()
+        raise
     try:
         job.clock.restart()
         stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
