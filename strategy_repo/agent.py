@@ -1,23 +1,16 @@
-"""Answer one task: build a prompt as knobs.json says, ask the model, and tidy its reply.
-
-It uses only the standard library, since importing an SDK would take longer than the model does.
-"""
+"""Answer one task: build a prompt as knobs.json says, ask the model, and tidy its reply."""
 
 from __future__ import annotations
 
 import difflib
-import http.client
 import json
-import os
 import sys
-from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
+from client import HERE, Turn, ask, knobs, training_rows
 from retrieval import Example, nearest
 
-HERE = Path(__file__).parent
-KNOBS = {name: k["value"] for name, k in json.loads((HERE / "knobs.json").read_bytes()).items()}
+KNOBS = knobs()
 MOST_LABELS = 200
 
 
@@ -26,8 +19,7 @@ def text_of(value: Any) -> str:
 
 
 def load_examples() -> list[Example]:
-    lines = Path(os.environ["SUPERVISOR_EXAMPLES"]).read_bytes().splitlines()
-    rows = json.loads(b"[" + b",".join(lines) + b"]")
+    rows = training_rows()
     return [(text_of(row["input"]), text_of(row["expected"])) for row in rows if "expected" in row]
 
 
@@ -37,7 +29,7 @@ def label_set(examples: list[Example]) -> list[str]:
     return labels if len(labels) <= min(MOST_LABELS, len(examples) / 2) else []
 
 
-def build_prompt(question: str, shown: list[Example], labels: list[str]) -> list[dict[str, str]]:
+def build_prompt(question: str, shown: list[Example], labels: list[str]) -> list[Turn]:
     system = (HERE / "prompts" / f"{KNOBS['prompt']}.md").read_text(encoding="utf-8").strip()
     if labels and KNOBS["list_labels"]:
         system += "\nLabels: " + ", ".join(labels)
@@ -49,19 +41,7 @@ def build_prompt(question: str, shown: list[Example], labels: list[str]) -> list
     else:
         for text, answer in ordered:
             turns += [("user", text), ("assistant", answer)]
-    return [{"role": role, "content": text} for role, text in [*turns, ("user", question)]]
-
-
-def ask(messages: list[dict[str, str]], max_tokens: int) -> str:
-    url = urlsplit(os.environ["OPENAI_BASE_URL"])
-    connection = http.client.HTTPConnection(url.netloc)
-    body = json.dumps({"messages": messages, "max_tokens": max_tokens})
-    headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-    connection.request("POST", f"{url.path}/chat/completions", body, headers)
-    reply = json.load(connection.getresponse())
-    if "choices" not in reply:
-        sys.exit(f"The model refused: {reply}")
-    return str(reply["choices"][0]["message"].get("content") or "")
+    return [*turns, ("user", question)]
 
 
 def tidy(reply: str, shown: list[Example], labels: list[str]) -> str:

@@ -11,6 +11,7 @@ def no_provider_variables(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("ANTHROPIC_", "OPENAI_", "OPENROUTER_", "CLAUDE_", "CODEX_")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("DOCKER_HOST", clean_environment()["DOCKER_HOST"])
 
 
 @pytest.fixture(scope="session")

@@ -44,7 +44,9 @@ def toml_value(value):
 
 def clean_environment(**more):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
-    return {"PATH": path, "HOME": os.environ["HOME"], "LANG": "C.UTF-8", **more}
+    engine = os.environ.get("DOCKER_HOST") or "unix:///nonexistent"  # never the user's own
+    own = {"PATH": path, "HOME": os.environ["HOME"], "LANG": "C.UTF-8", "DOCKER_HOST": engine}
+    return own | more
 
 
 def wait_for(condition, seconds=120):

@@ -9,7 +9,7 @@ from tests.support import CHECKOUT
 
 
 def test_search_improves_the_135m_model_on_the_starter(toy):
-    for name in ("agent.py", "retrieval.py", "prompts/plain.md"):
+    for name in ("agent.py", "client.py", "retrieval.py", "prompts/plain.md"):
         toy.write(f"strategy_repo/{name}", (CHECKOUT / "strategy_repo" / name).read_text())
     declared = json.loads((CHECKOUT / "strategy_repo/knobs.json").read_text())
     knobs = {name: {"value": k["value"], "choices": [k["value"]]} for name, k in declared.items()}

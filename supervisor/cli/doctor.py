@@ -48,8 +48,8 @@ def _tasks(rig: "Rig") -> list[Finding]:
     if leaked := len(tasks.train) - len(tasks.studyable(rig.config.evidence.show_validation)):
         said = f"{plural(leaked, 'training task')} also held out; the improver will not see those"
         findings.append(("warning", "tasks", said))
-    judged = {task.key for task in tasks.validation.values()}
-    if shared := sum(task.key in judged for task in tasks.test.values()):
+    judged = {task.family for task in tasks.validation.values()}
+    if shared := sum(task.family in judged for task in tasks.test.values()):
         findings.append(("warning", "tasks", f"{plural(shared, 'test task')} also in validation"))
     if withheld := tasks.withheld_columns():
         said = f"the strategy is not given {some(withheld)}; tasks.public lists what it may see"

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 def init(
     folder: Annotated[Path, typer.Argument(help="Where to make it.")] = Path(),
     tasks: Annotated[
-        Path | None, typer.Option(help="Your tasks, as CSV, JSON or JSON Lines. They are split.")
+        Path | None,
+        typer.Option(help="Your tasks, as CSV, xlsx, JSON or JSON Lines. They are split."),
     ] = None,
     test: Annotated[Path | None, typer.Option(help="A separate file of tasks to seal.")] = None,
     input_column: Annotated[str, typer.Option("--input", help="The input's column.")] = "input",
@@ -31,6 +32,8 @@ def init(
     ] = None,
     test_size: Annotated[int | None, typer.Option(min=0, help="Rows. The same default.")] = None,
     seed: Annotated[int, typer.Option(help="For the split.")] = 0,
+    example: Annotated[str, typer.Option(help="A benchmark: banking77, gsm8k or spider.")] = "",
+    data: Annotated[Path | None, typer.Option(help="Your own copy of the example's data.")] = None,
     describe: Annotated[
         str, typer.Option(help="The job, in words. The improver writes the first strategy.")
     ] = "",
@@ -39,19 +42,20 @@ def init(
     ] = "",
     improver_base_url: Annotated[str, typer.Option(help="That model's endpoint.")] = "",
 ) -> None:
-    """Make a workspace, with the starter's tasks or your own."""
-    from supervisor.config.scaffold import Source, scaffold
+    """Make a workspace, with the starter's tasks, a benchmark's or your own."""
+    from supervisor.config.recipes import EXAMPLES, own_tasks
+    from supervisor.config.scaffold import Sizes, scaffold
     from supervisor.config.schema import Columns
     from supervisor.config.workspace import CONFIG_NAME
 
     columns = Columns(id=id_column, input=input_column, expected=expected, group=group)
-    source = None
+    sized = validation_size or test_size is not None
     if {expected, "expected"} & set(public or []):
         raise BadInput("--public names the expected answer. Leave that column out.")
-    if tasks:
-        source = Source(tasks, test, columns, public or [], validation_size, test_size, seed)
-    elif test or public or validation_size or test_size is not None or columns != Columns():
+    if not tasks and (test or public or columns != Columns() or (sized and not example)):
         raise BadInput("Those options describe a task file. Name it with --tasks FILE.")
+    if (example or data) and (tasks or example not in EXAMPLES):
+        raise BadInput(f"Give --example one of {', '.join(EXAMPLES)}, and leave out --tasks.")
     if folder.is_file():
         raise BadInput(f"{folder} is a file. To use it as tasks: supervisor init --tasks {folder}")
     root, model = folder.resolve(), _model_table(improver_model, improver_base_url)
@@ -60,7 +64,10 @@ def init(
             raise BadInput(
                 "--describe needs a model to write with: --improver-model PROVIDER:NAME."
             )
-        say(*scaffold(root, source, model))
+        recipe = EXAMPLES[example](data) if example else None
+        if tasks:
+            recipe = own_tasks(tasks, test, columns, public or [])
+        say(*scaffold(root, recipe, Sizes(validation_size, test_size, seed), model))
     if describe:
         _describe(root, describe)
     say(f"Next: {'' if folder == Path() else f'cd {folder} && '}supervisor run")

@@ -24,6 +24,7 @@ from supervisor.cli import (
     reviewing,
     running,
     sealed,
+    tasks,
 )
 from supervisor.errors import Outage, SupervisorError
 from supervisor.text import printable
@@ -88,6 +89,9 @@ for _command in (
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
 ):
     app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))
+_tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work on the task files.")
+_tasks.command()(_guarded(tasks.check))
+app.add_typer(_tasks, name="tasks")
 
 
 def main() -> None:

@@ -43,6 +43,8 @@ from supervisor.sandboxes.programs import (
     user_mounts,
 )
 from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
+from supervisor.tasks.numbers import NumberGrader
+from supervisor.tasks.sql import SqlGrader
 from supervisor.tasks.task import TaskSets
 from supervisor.trials.pool import Pool
 from supervisor.trials.runner import TrialRunner
@@ -110,7 +112,8 @@ async def _rig(
     tasks, secrets, view = TaskSets.load(workspace), secrets_of(config), View(config.strategy)
     check_programs(workspace, improving)
     _rule(workspace, config.gate_table.rule)
-    sandbox, warning = choose_sandbox(workspace)
+    with _interruptible():
+        sandbox, warning = choose_sandbox(workspace)
     mounts = _harness_mounts(workspace)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
@@ -155,7 +158,8 @@ async def offline_runner(workspace: Workspace) -> AsyncIterator[tuple[TrialRunne
     config, repo = workspace.config, Repo(workspace.git)
     check_programs(workspace, improving=False)
     with aside(workspace) as scratch:
-        sandbox, warning = choose_sandbox(scratch)
+        with _interruptible():
+            sandbox, warning = choose_sandbox(scratch)
         parts = TaskSets.load(workspace), repo, sandbox, _harness_mounts(workspace)
         async with Gateway().running() as gateway:
             rest = gateway, None, make_grader(workspace), secrets_of(config)
@@ -176,7 +180,8 @@ def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
 
 
 def secrets_of(config: Config) -> Secrets:
-    return Secrets(model.api_key_env for model in models_of(config, True).values())
+    keys = [model.api_key_env for model in models_of(config, True).values()]
+    return Secrets([*keys, config.review.token_env])
 
 
 def check_programs(workspace: Workspace, improving: bool) -> None:
@@ -247,7 +252,7 @@ def _model(
 
 @contextmanager
 def _interruptible() -> Iterator[None]:
-    """asyncio would hold a Ctrl-C back until a blocking download had ended."""
+    """asyncio would hold a Ctrl-C back until a blocking download or build had ended."""
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
@@ -269,7 +274,9 @@ def make_grader(workspace: Workspace) -> Grader:
     tasks = workspace.config.tasks
     if tasks.grader:
         return CommandGrader(tasks.grader, workspace.root, tasks.grader_timeout_seconds)
-    return MatchGrader(tasks.ignore_case)
+    if tasks.databases:
+        return SqlGrader(workspace.path(tasks.databases), tasks.sql_rule, tasks.query_seconds)
+    return NumberGrader() if tasks.kind == "number" else MatchGrader(tasks.ignore_case)
 
 
 def make_improver(workspace: Workspace) -> Improver:

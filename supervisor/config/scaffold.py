@@ -1,22 +1,24 @@
-"""Make a new workspace: the starter, or the starter's strategy on the user's own tasks."""
+"""Make a new workspace: the starter, or a first strategy for other tasks."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from supervisor.config.schema import DEFAULT_LOCAL_MODEL, Columns, TasksConfig
+from supervisor.config.recipes import Recipe
+from supervisor.config.schema import TasksConfig
 from supervisor.config.starter import starter_folder
 from supervisor.config.workspace import CONFIG_NAME
 from supervisor.errors import BadInput
 from supervisor.lessons.revise import EMPTY
 from supervisor.repo.folder import list_folder
 from supervisor.tasks.split import choose_scope, looks_like_labels, split_tasks
-from supervisor.tasks.task import Task, check_public, load_tasks
+from supervisor.tasks.task import Task, load_tasks
 from supervisor.text import plural, write_atomically
 
 SPLITS = ("train", "validation", "test")
 MOST_HELD_OUT = 2000
+SHARED = ("client.py", "retrieval.py")  # the examples use the starter's
 CONFIG = """\
 # Every setting is described in docs/configuration.md.
 sandbox = "auto"
@@ -24,18 +26,16 @@ workers = 2
 
 [strategy]
 path = "strategy_repo"
-editable = ["agent.py", "retrieval.py", "knobs.json", "prompts/**"]
+editable = ["*.py", "knobs.json", "prompts/**"]
 readonly = ["README.md"]
 
 [harness]
-command = ["python3", "agent.py"]
-timeout_seconds = 60
+command = ["python3", "{program}"]
+timeout_seconds = {timeout}
 
 [tasks]
-kind = "match"
-train = "tasks/train.jsonl"
-validation = "tasks/validation.jsonl"
-{test}{public}
+{tasks}
+
 [model]
 provider = "local"
 name = "{model}"
@@ -60,78 +60,84 @@ PROMPTS = {
 
 
 @dataclass(frozen=True)
-class Source:
-    """The user's task files, and how to read and split them."""
+class Sizes:
+    """How to split. None takes a fifth."""
 
-    tasks: Path
-    test: Path | None
-    columns: Columns
-    public: list[str]
-    validation_size: int | None
-    test_size: int | None
+    validation: int | None
+    test: int | None
     seed: int
 
 
-def scaffold(root: Path, source: Source | None, improver_model: dict[str, str]) -> list[str]:
+def scaffold(
+    root: Path, recipe: Recipe | None, sizes: Sizes, improver_model: dict[str, str]
+) -> list[str]:
     """Returns what to tell the user. It overwrites nothing, and writes nothing on bad input."""
     if (root / CONFIG_NAME).exists():
         raise BadInput(f"{root / CONFIG_NAME} exists already. Edit it, or init another folder.")
-    starter, notes = starter_folder(), list[str]()
-    names = [f"strategy_repo/{name}" for name in list_folder(starter / "strategy_repo")]
-    files = {name: (starter / name).read_text(encoding="utf-8") for name in names}
-    if source:
-        sets = _split(source, notes)
-        labels = looks_like_labels(sets[0])
-        files |= {f"strategy_repo/prompts/{n}.md": text for n, text in PROMPTS[labels].items()}
+    files, notes = (
+        _strategy(recipe.strategy if recipe else None),
+        list(recipe.notes if recipe else []),
+    )
+    if recipe:
+        sets = _split(recipe, sizes, notes)
+        labels = not recipe.strategy and looks_like_labels(sets[0])
+        if not recipe.strategy:
+            files |= {f"strategy_repo/prompts/{n}.md": text for n, text in PROMPTS[labels].items()}
         files |= {
             f"tasks/{n}.jsonl": _jsonl(s, labels) for n, s in zip(SPLITS, sets, strict=True) if s
         }
     else:
-        paths = sorted((starter / "tasks").glob("[!.]*"))
-        files |= {f"tasks/{path.name}": path.read_text(encoding="utf-8") for path in paths}
-        plain = TasksConfig(validation="")
-        sets = [load_tasks(starter / "tasks" / f"{name}.jsonl", plain) for name in SPLITS]
+        folder, plain = starter_folder() / "tasks", TasksConfig(validation="")
+        files |= {f"tasks/{p.name}": p.read_text(encoding="utf-8") for p in folder.glob("[!.]*")}
+        sets = [load_tasks(folder / f"{name}.jsonl", plain) for name in SPLITS]
     scope, why = choose_scope(sets[1])
-    public = source.public if source else []
-    files[CONFIG_NAME] = _config(bool(sets[2]), public, scope, why, improver_model)
+    files[CONFIG_NAME] = _config(recipe or Recipe([]), bool(sets[2]), scope, why, improver_model)
     _write(root, files)
-    sizes = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
-    return [f"Made a workspace in {root}. Tasks: {sizes}.", *notes, f"Scope: {scope}. {why}."]
+    counts = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
+    return [f"Made a workspace in {root}. Tasks: {counts}.", *notes, f"Scope: {scope}. {why}."]
 
 
-def _config(has_test: bool, public: list[str], scope: str, why: str, model: dict[str, str]) -> str:
-    keys = "".join(f"\n{name} = {json.dumps(value)}" for name, value in model.items())
+def _strategy(example: str | None) -> dict[str, str]:
+    starter = starter_folder() / "strategy_repo"
+    folder = starter_folder() / "examples" / example if example else starter
+    paths = {name: starter / name for name in SHARED} | {n: folder / n for n in list_folder(folder)}
+    return {f"strategy_repo/{name}": p.read_text(encoding="utf-8") for name, p in paths.items()}
+
+
+def _config(recipe: Recipe, has_test: bool, scope: str, why: str, model: dict[str, str]) -> str:
+    files = {name: f"tasks/{name}.jsonl" for name in SPLITS if has_test or name != "test"}
     return CONFIG.format(
-        improver=f'kind = "agent"\n\n[improver.model]{keys}' if model else 'kind = "search"',
-        test='test = "tasks/test.jsonl"\n' if has_test else "",
-        public=f"public = {json.dumps(public)}\n" if public else "",
-        model=DEFAULT_LOCAL_MODEL,
+        improver=f'kind = "agent"\n\n[improver.model]\n{_keys(model)}'
+        if model
+        else 'kind = "search"',
+        tasks=_keys(recipe.settings | files),
+        program=recipe.program,
+        timeout=recipe.timeout,
+        model=recipe.model,
         scope=scope,
         why=why.replace(": ", ":\n# "),
     )
 
 
-def _split(source: Source, notes: list[str]) -> list[list[Task]]:
-    config = TasksConfig(validation="", columns=source.columns, public=source.public)
-    tasks, test = load_tasks(source.tasks, config), list[Task]()
-    check_public(source.tasks, tasks, config)
+def _keys(table: Mapping[str, object]) -> str:
+    return "\n".join(f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in table.items())
+
+
+def _split(recipe: Recipe, wanted: Sizes, notes: list[str]) -> list[list[Task]]:
+    tasks, test = recipe.tasks, list[Task]()
     share = min(MOST_HELD_OUT, max(1, round(len(tasks) / 5)))
-    sizes = [
-        source.validation_size or share,
-        share if source.test_size is None else source.test_size,
-    ]
-    if source.test:
-        test = load_tasks(source.test, config)
-        sealed = {task.key for task in test}
-        kept = [task for task in tasks if task.key not in sealed]
+    sizes = [wanted.validation or share, share if wanted.test is None else wanted.test]
+    if recipe.test is not None:
+        sealed = {task.family for task in recipe.test}
+        kept = [task for task in tasks if task.family not in sealed]
         if len(kept) < len(tasks):
             notes.append(f"Left out {plural(len(tasks) - len(kept), 'row')} also in the test file.")
-        size = len(test) if source.test_size is None else source.test_size
-        tasks, test, sizes[1] = kept, split_tasks(test, [size], source.seed)[0], 0
-    validation, drawn, train = split_tasks(tasks, sizes, source.seed)
+        size = len(recipe.test) if wanted.test is None else wanted.test
+        tasks, test, sizes[1] = kept, split_tasks(recipe.test, [size], wanted.seed)[0], 0
+    validation, drawn, train = split_tasks(tasks, sizes, wanted.seed)
     if not train or not validation:
         raise BadInput(
-            f"{source.tasks} has {plural(len({t.key for t in tasks}), 'distinct task')}, too few "
+            f"The task file has {plural(len({t.family for t in tasks}), 'distinct task')}, too few "
             "to split. Add more, or lower --validation-size and --test-size."
         )
     return [train, validation, test or drawn]

@@ -38,7 +38,7 @@ class Columns(Table):
 
 
 class TasksConfig(Table):
-    kind: Literal["match", "command"] = "match"
+    kind: Literal["match", "command", "number", "sql"] = "match"
     train: str | None = None
     validation: str
     test: str | None = None
@@ -47,6 +47,9 @@ class TasksConfig(Table):
     ignore_case: bool = False
     grader: Command | None = None
     grader_timeout_seconds: Positive = 60
+    databases: str | None = None
+    sql_rule: Literal["spider", "bird"] = "spider"
+    query_seconds: Positive = 30
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -54,6 +57,8 @@ class TasksConfig(Table):
             raise ValueError('kind = "command" needs a grader: grader = ["python3", "grade.py"]')
         if self.kind != "command" and self.grader:
             raise ValueError('has a grader that would never run; set kind = "command"')
+        if (self.kind == "sql") != bool(self.databases):
+            raise ValueError('kind = "sql" and databases = "FOLDER" go together; give both')
         if {self.columns.expected, "expected"} & set(self.public):
             raise ValueError("public lists the expected answer; remove it from that list")
         return self

@@ -23,6 +23,7 @@ from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import CHAMPION, Repo
 from supervisor.repo.source import read_strategy, write_strategy
+from supervisor.tasks.sql import find_database
 from supervisor.tasks.task import TaskSets
 from supervisor.text import digest, some
 
@@ -51,6 +52,12 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         "gate's rule or scope": [gate.rule, gate.settings().scope],
         "seed": config.seed,
     }
+    if config.docker.own_image:
+        recipe = workspace.path(config.docker.dockerfile or ".")
+        parts["Docker image"] = _file_hash(recipe) if recipe.is_file() else config.docker.image
+    if config.tasks.databases:
+        parts["databases"] = _databases(workspace.path(config.tasks.databases), tasks)
+        parts["grader"] += [config.tasks.sql_rule, config.tasks.query_seconds]
     shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
     if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
         parts["training tasks that are also held out"] = withheld
@@ -65,6 +72,20 @@ def panel_of(rig: Rig) -> Panel:
         groups={task.id: task.group for task in tasks if task.group is not None},
         must_pass=[task.id for task in tasks if task.must_pass],
     )
+
+
+def _databases(folder: Path, tasks: TaskSets) -> dict[str, str]:
+    """SQLite's header counts every change, so gigabytes need not be read."""
+    headers = {}
+    for name in {task.row["db_id"] for task in [*tasks.train.values(), *tasks.validation.values()]}:
+        if not (path := find_database(folder, name)):
+            raise BadInput(
+                f"Tasks need {folder / name / name}.sqlite, which does not exist. Fix "
+                "tasks.databases in supervisor.toml, or remove those tasks."
+            )
+        with path.open("rb") as file:
+            headers[name] = file.read(100).hex()
+    return headers
 
 
 def _file_hash(path: Path) -> str:

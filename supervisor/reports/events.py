@@ -18,8 +18,13 @@ class Event:
 
 
 def events(entries: Iterable[Entry]) -> Iterator[Event]:
+    told = set()
     for entry in entries:
         record = entry.record
+        if isinstance(record, r.Published):  # most of these only note a branch's new tip
+            if (news := (record.branch, record.number, record.state)) in told:
+                continue
+            told.add(news)
         if text := _of_candidate(record) or _of_workspace(record):
             one = getattr(record, "candidate", None)
             about = [one] if one else getattr(record, "candidates", [])

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from supervisor.errors import Outage
-from supervisor.sandboxes.base import Job
+from supervisor.sandboxes.base import Job, Mount
 from supervisor.sandboxes.plain import run_on_host
 from supervisor.tasks.task import Task
 from supervisor.text import one_line
@@ -23,12 +23,25 @@ class Grade(NamedTuple):
     feedback: str = ""
 
 
+class Flaw(NamedTuple):
+    kind: str  # broken, trivial or flaky
+    why: str
+
+
 class Grader(Protocol):
     async def grade(self, task: Task, answer: str) -> Grade: ...
 
+    def mounts(self, task: Task) -> dict[str, Mount]:
+        """What a trial of this task gets besides its row, by the variable that names it."""
+        return {}
+
+    def flaw(self, task: Task) -> Flaw | None:
+        """What is wrong with the task, where this kind can tell without an answer."""
+        return None
+
 
 @dataclass(frozen=True)
-class MatchGrader:
+class MatchGrader(Grader):
     ignore_case: bool = False
 
     async def grade(self, task: Task, answer: str) -> Grade:
@@ -53,7 +66,7 @@ class MatchGrader:
 
 
 @dataclass(frozen=True)
-class CommandGrader:
+class CommandGrader(Grader):
     """The user's own program. It is trusted, so it runs on the host with their environment."""
 
     command: list[str]

@@ -1,13 +1,16 @@
-"""Read the rows of a JSON Lines, JSON or CSV file, as people really save them."""
+"""Read the rows of a JSON Lines, JSON, CSV or Excel file, as people really save them."""
 
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from supervisor.errors import BadInput
+from supervisor.tasks.sheets import read_sheets
 from supervisor.text import read_text, some
 
 MAX_BYTES = 256 << 20
@@ -28,19 +31,53 @@ def column_key(name: str) -> str:
 
 def read_rows(path: Path, needed: str) -> list[Row]:
     """`needed` is a column that the header must have; it tells a header from a title."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet"):
-        raise BadInput(f"{path}: this format is not read. Save it as CSV or JSON Lines.")
-    text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
+    rows = list(islice(_rows(path, needed), MAX_ROWS + 1))
+    if len(rows) > MAX_ROWS:
+        raise BadInput(f"{path} has over {MAX_ROWS:,} rows. Use a sample of it.")
+    return rows
+
+
+def _rows(path: Path, needed: str) -> Iterator[Row]:
     suffix = path.suffix.lower()
+    if suffix in (".xls", ".ods", ".numbers", ".parquet"):
+        raise BadInput(f"{path}: this format is not read. Save it as CSV, .xlsx or JSON Lines.")
+    if suffix in (".xlsx", ".xlsm"):
+        return _sheet_rows(path, needed)
+    text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
     is_json = suffix in (".json", ".jsonl", ".ndjson") or (
         suffix not in (".csv", ".tsv") and text.lstrip().startswith(("{", "["))
     )
-    rows = []
-    for row in _json_rows(path, text) if is_json else _table_rows(path, text, needed):
-        rows.append(row)
-        if len(rows) > MAX_ROWS:
-            raise BadInput(f"{path} has over {MAX_ROWS:,} rows. Use a sample of it.")
-    return rows
+    return _json_rows(path, text) if is_json else _table_rows(path, text, needed)
+
+
+def _sheet_rows(path: Path, needed: str) -> Iterator[Row]:
+    """Of the one visible sheet that has the column."""
+    used, widest = None, list[str]()
+    for title, cells in read_sheets(path, MAX_BYTES):
+        numbered = enumerate(cells, 1)
+        for number, header in islice(numbered, HEADER_WITHIN):
+            widest = max(widest, list(filter(None, header)), key=len)
+            if column_key(needed) not in map(column_key, header):
+                continue
+            if used:
+                raise BadInput(f"{path}: sheets {used} and {title} both hold tasks. Keep one.")
+            used = title
+            _check_header(f"{path}, row {number}", header)
+            yield from filter(None, (_row(f"row {n}", header, row) for n, row in numbered))
+    if not used:
+        raise missing_column(path, needed, widest)
+
+
+def _check_header(where: str, header: list[str]) -> None:
+    names = [column_key(name) for name in header if name]
+    if twice := sorted(name for name, count in Counter(names).items() if count > 1):
+        raise BadInput(f"{where}: two columns are named {twice[0]}. Rename one.")
+
+
+def _row(place: str, header: list[str], cells: list[str]) -> Row | None:
+    """None for a blank row, or the header over again."""
+    fields = {name: cell for name, cell in zip_longest(header, cells, fillvalue="") if name}
+    return Row(place, fields) if any(fields.values()) and cells != header else None
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:
@@ -92,9 +129,7 @@ def _table_rows(path: Path, text: str, needed: str) -> Iterator[Row]:
     csv.field_size_limit(MAX_BYTES)
     lines = io.StringIO(text).readlines()
     skipped, separator, header = _find_header(path, lines, needed)
-    names = [column_key(name) for name in header if name]
-    if twice := sorted({name for name in names if names.count(name) > 1}):
-        raise BadInput(f"{path}, line {skipped}: two columns are named {twice[0]}. Rename one.")
+    _check_header(f"{path}, line {skipped}", header)
     reader = _reader(lines[skipped:], separator, strict=True)
     while True:
         place = f"line {skipped + reader.line_num + 1}"
@@ -109,9 +144,8 @@ def _table_rows(path: Path, text: str, needed: str) -> Iterator[Row]:
                 f"{path}, {place}: more cells than the header has. "
                 f"Put quotes around a cell that contains {separator!r}."
             )
-        if any(cells) and cells != header:
-            named = zip(header, cells + [""] * len(header), strict=False)
-            yield Row(place, {name: cell for name, cell in named if name})
+        if row := _row(place, header, cells):
+            yield row
 
 
 def _reader(lines: list[str], separator: str, strict: bool = False) -> Any:

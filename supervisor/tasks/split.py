@@ -13,7 +13,7 @@ def split_tasks(tasks: Sequence[Task], sizes: Sequence[int], seed: int) -> list[
     """One list of about each size, then the rest. Duplicates always land together."""
     families: dict[str, list[Task]] = {}
     for task in tasks:
-        families.setdefault(task.key, []).append(task)
+        families.setdefault(task.family, []).append(task)
     waiting = [families[key] for key in sorted(families)]  # so that the file's order is moot
     random.Random(f"split {seed}").shuffle(waiting)
     parts: list[list[Task]] = []

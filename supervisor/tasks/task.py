@@ -1,6 +1,7 @@
 """A task, and the three sets of them that a workspace has."""
 
 import json
+import re
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,6 +18,14 @@ from supervisor.text import digest, printable
 Split = Literal["train", "validation", "test"]
 ROLES = ("id", "input", "expected", "group", "must_pass")
 FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
+SQL_PUBLIC = ("db_id", "evidence")
+LAYOUTS = {
+    "sql": [
+        {"input": "question", "expected": "query"},  # Spider
+        {"input": "question", "expected": "sql"},  # BIRD
+    ],
+    "number": [{"input": "question", "expected": "answer"}],  # GSM8K
+}
 
 
 def as_text(value: Any) -> str:
@@ -34,6 +43,7 @@ class Task:
     row: dict[str, Any]  # the whole row, under the standard column names
     public: dict[str, Any]  # what the strategy is given
     written: dict[str, Any] = field(default_factory=dict)  # blank values, and the id's own type
+    gold: str = ""  # the same for tasks that ask one thing in other words
 
     @property
     def expected(self) -> str | None:
@@ -52,6 +62,11 @@ class Task:
         """Equal for duplicates: tasks that look the same to the strategy."""
         shown = (value for name, value in sorted(self.public.items()) if name != "id")
         return "\0".join(fold(as_text(value)) for value in shown)
+
+    @property
+    def family(self) -> str:
+        """Tasks of one family give each other away, so they are kept on one side of any split."""
+        return self.gold or self.key
 
 
 @dataclass(frozen=True)
@@ -88,15 +103,17 @@ class TaskSets:
     def studyable(self, show_validation: bool) -> list[Task]:
         """The training tasks whose text gives away no held-out task."""
         held_out = [*self.test.values(), *(() if show_validation else self.validation.values())]
-        keys = {task.key for task in held_out}
-        return [task for task in self.train.values() if task.key not in keys]
+        keys = {key for task in held_out for key in (task.key, task.family)}
+        return [task for task in self.train.values() if not {task.key, task.family} & keys]
 
 
 def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
     tasks: list[Task] = []
     places: dict[str, str] = {}
     copies: Counter[str] = Counter()
+    sql = config.kind == "sql"
     rows = read_rows(path, config.columns.input)
+    config = _for_layout(rows, config)
     _check_columns(path, rows, config)
     for source in rows:
         where = f"{path}, {source.place}"
@@ -108,17 +125,31 @@ def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
         if "id" in row:
             name = printable(as_text(row.pop("id")).strip())
         else:  # from the content, so that an id outlives reordering and says nothing of the label
-            name = digest(row["input"])[:10]
+            name = digest([row["db_id"], row["input"]] if sql else row["input"])[:10]
             copies[name] += 1
             name += f"-{copies[name]}" if copies[name] > 1 else ""
         if name in places:
             raise BadInput(f"{where}: id {name!r} is already used on {places[name]}. Change one.")
         places[name] = source.place
         row = {"id": name, **row}
-        shown = {"id", "input", *map(column_key, config.public)}
+        shown = {"id", "input", *map(column_key, config.public), *(SQL_PUBLIC if sql else ())}
         public = {key: value for key, value in row.items() if column_key(key) in shown}
-        tasks.append(Task(name, row, public, written))
+        tasks.append(Task(name, row, public, written, _gold(row) if sql else ""))
     return tasks
+
+
+def _for_layout(rows: list[Row], config: TasksConfig) -> TasksConfig:
+    """A benchmark's own file needs no column names."""
+    present = {column_key(name) for name in rows[0].fields} if rows else set()
+    for layout in LAYOUTS.get(config.kind, []) if config.columns == Columns() else []:
+        if "input" not in present and set(layout.values()) <= present:
+            return config.model_copy(update={"columns": Columns(**layout)})
+    return config
+
+
+def _gold(row: dict[str, Any]) -> str:
+    words = re.findall(r"\w+|[^\w\s;]", fold(as_text(row["expected"])).replace('"', "'"))
+    return "\0".join(["gold", as_text(row["db_id"]), *words])
 
 
 def check_public(path: Path, tasks: list[Task], config: TasksConfig) -> None:
@@ -133,7 +164,7 @@ def _check_columns(path: Path, rows: list[Row], config: TasksConfig) -> None:
     present = list(dict.fromkeys(name for row in rows for name in row.fields))
     columns = config.columns.model_dump()
     needed = [name for role, name in columns.items() if role != name or role == "input"]
-    needed += [columns["expected"]] if config.kind == "match" else []
+    needed += [columns["expected"]] if config.kind != "command" else []
     for name in needed if rows else []:
         if column_key(name) not in map(column_key, present):
             raise missing_column(path, name, present)
@@ -148,10 +179,16 @@ def _standard(fields: dict[str, Any], columns: Columns) -> dict[str, Any]:
 
 
 def _check_row(where: str, row: dict[str, Any], config: TasksConfig) -> None:
-    for role in ("input", "expected") if config.kind == "match" else ("input",):
+    for role in ("input", "expected") if config.kind != "command" else ("input",):
         if not as_text(row.get(role, "")).strip():
             column = getattr(config.columns, role)
             raise BadInput(f'{where}: "{column}" is missing or empty. Fill it or remove the row.')
+    if config.kind == "sql":
+        found = next((name for name in row if column_key(name) == "db_id"), "")
+        if not (database := as_text(row.pop(found, None) or "").strip()):
+            raise BadInput(f'{where}: "db_id" is missing or empty. Name the task\'s database.')
+        row["db_id"] = database
+        row.setdefault("group", database)
     if "must_pass" in row:
         flag = FLAGS.get(fold(as_text(row["must_pass"])))
         if flag is None:

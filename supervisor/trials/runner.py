@@ -43,19 +43,19 @@ class Examples:
     """Files of training rows. Most trials share one; a task among the rows needs its own."""
 
     def __init__(self, tasks: Iterable[Task], path: Path) -> None:
-        self._lines = [(task.key, json.dumps(task.row) + "\n") for task in tasks]
+        self._lines = [(task.family, json.dumps(task.row) + "\n") for task in tasks]
         self._keys = {key for key, _ in self._lines}
         self._path, self._made = path, 0
         write_atomically(path, "".join(line for _, line in self._lines).encode())
 
     @contextmanager
     def without(self, task: Task) -> Iterator[Path]:
-        if task.key not in self._keys:
+        if task.family not in self._keys:
             yield self._path
             return
         self._made += 1
         own = self._path.with_suffix(f".{self._made}.jsonl")
-        own.write_text("".join(line for key, line in self._lines if key != task.key))
+        own.write_text("".join(line for key, line in self._lines if key != task.family))
         try:
             yield own
         finally:
@@ -100,11 +100,9 @@ class TrialRunner:
         examples = self._study_examples if plan.split == "train" else self._all_examples
         async with self.gateway.session(model) as session:
             with examples.without(task) as path:
-                mount = Mount(path, EXAMPLES)
-                env = {
-                    "SUPERVISOR_EXAMPLES": self.sandbox.inside(mount),
-                    "SUPERVISOR_SEED": str(seed),
-                }
+                given = {"SUPERVISOR_EXAMPLES": Mount(path, EXAMPLES), **self.grader.mounts(task)}
+                env = {name: self.sandbox.inside(mount) for name, mount in given.items()}
+                env["SUPERVISOR_SEED"] = str(seed)
                 job = Job(
                     harness.command,
                     self.checkout(plan.commit),
@@ -112,7 +110,7 @@ class TrialRunner:
                     stdin=json.dumps(task.public) + "\n",
                     # Seeded hashing, or the order of a set would differ in a replay.
                     env={"PYTHONHASHSEED": str(seed), **harness.env, **env},
-                    mounts=[*self.mounts, mount],
+                    mounts=[*self.mounts, *given.values()],
                     link=session,
                     clock=session.clock,
                 )
