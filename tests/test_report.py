@@ -170,6 +170,20 @@ def test_trials_aimed_at_weak_tasks_do_not_drag_the_estimate_down(made):
     assert candidate.low < 0.1  # it ran no task that its parent passes, so all may be broken
 
 
+def test_a_trace_is_set_beside_the_champions_from_before_the_hearing(made):
+    made.baseline([], 1)
+    commit = made.propose()
+    made.skill[commit] = 1.0
+    made.add(r.HearingOpened(candidate=1, batch="1/candidate-1", width=1, gate={}, sizes=(1, 1)))
+    for task in ("validation-0", "validation-1"):
+        made.trial("1/candidate-1", "gate", commit, task, candidate=1, arm="candidate")
+    assert [(each.task, each.arm) for each in made.content().traces.by_candidate[1]] == [
+        ("validation-0", "candidate"),
+        ("validation-0", "champion"),
+        ("validation-1", "candidate"),
+    ]
+
+
 def test_the_regression_rate_is_of_kept_changes(made):
     made.baseline([], 2)
     rows = [TaskRow(f"t{n}", 1, 1.0, 1, float(n > 0), "same" if n else "broke") for n in range(4)]

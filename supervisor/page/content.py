@@ -93,6 +93,7 @@ def _about(workspace: Workspace, history: History, veil: Veil) -> dict[str, Any]
         "improver": config.improver.kind,
         "improver_model": config.improver.model and veil.line(config.improver.model.name),
         "unmetered": config.improver.network,
+        "unconfined": config.sandbox == "none" and config.improver.kind != "search",
         "has_sealed": bool(config.tasks.test),
         "blind": veil.blind,
         "scope": config.gate_table.settings().scope,

@@ -64,26 +64,34 @@ def _text(traces: Path, trial: Trial, veil: Veil) -> str | None:
 
 
 def _in_turn(state: State, veil: Veil, favoured: set[str]) -> Iterator[tuple[int, Trial]]:
-    """Every candidate's best task before anyone's second, newest first; kept changes lead."""
+    """Every candidate's best task before anyone's second, newest first; kept changes lead.
+    Each trial is followed by the champion's on that task, from the hearing or from before it."""
     turns = [
-        (rank - KEPT_HEAD_START * (candidate.outcome in KEPT), -candidate.id, trials)
+        (rank - KEPT_HEAD_START * (candidate.outcome in KEPT), -candidate.id, trial)
         for candidate in state.candidates
-        for rank, trials in enumerate(_telling(state, candidate, veil, favoured))
+        for rank, trial in enumerate(_telling(state, candidate, veil, favoured))
     ]
-    for _, number, trials in sorted(turns, key=lambda turn: turn[:2]):
-        yield from ((-number, trial) for trial in trials)
+    trials = defaultdict(list)
+    for name, batch in state.batches.items():
+        for trial in batch.values():
+            trials[name.partition("/")[0], trial.commit, trial.split, trial.task].append(trial)
+    for _, newest, trial in sorted(turns, key=lambda turn: turn[:2]):
+        candidate = state.candidates[-newest - 1]
+        yield candidate.id, trial
+        if rivals := trials[
+            str(candidate.epoch), candidate.proposed.parent, trial.split, trial.task
+        ]:
+            rival = next((each for each in rivals if each.batch == trial.batch), rivals[0])
+            yield candidate.id, rival.model_copy(update={"arm": "champion"})
 
 
-def _telling(
-    state: State, candidate: Candidate, veil: Veil, favoured: set[str]
-) -> list[list[Trial]]:
-    """For each task, the candidate's trial and the champion's beside it. The kinds take turns."""
+def _telling(state: State, candidate: Candidate, veil: Veil, favoured: set[str]) -> list[Trial]:
+    """One of its trials for each of a few tasks. The kinds take turns."""
     gate = state.batch(candidate.hearing.batch) if candidate.hearing else []
+    gate.sort(key=lambda trial: trial.task not in favoured)
     rows = candidate.verdict.tasks if candidate.verdict else ()
     flips = {row.task: row.status for row in rows if row.status in ("broke", "fixed")}
-    champions = {(trial.split, trial.task): trial for trial in gate if trial.arm == "champion"}
     kinds: list[dict[tuple[str, str], Trial]] = [{} for _ in range(5)]
-    gate.sort(key=lambda trial: trial.task not in favoured)
     for trial in (*gate, *state.batch(candidate.training_batch)):
         if trial.arm == "candidate" and not veil.hides(trial.split, trial.task):
             flip = flips.get(trial.task) if trial.split == "validation" else None
@@ -92,10 +100,7 @@ def _telling(
     for turn in zip_longest(*(list(kind.items())[:TASKS] for kind in kinds)):
         for task, trial in filter(None, turn):
             chosen.setdefault(task, trial)
-    return [
-        [trial, *([champions[task]] if task in champions else [])]
-        for task, trial in list(chosen.items())[:TASKS]
-    ]
+    return list(chosen.values())[:TASKS]
 
 
 def _kind(trial: Trial, flip: str | None) -> int:
