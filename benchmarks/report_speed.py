@@ -172,6 +172,7 @@ def open_page(path: Path) -> tuple[float, float]:
         flags = ["--disable-gpu", "--disable-quic"]
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
         page = browser.new_page(viewport={"width": 1280, "height": 900})
+        page.set_default_timeout(300_000)  # a busy machine should give a figure, not an error
         session = page.context.new_cdp_session(page)
         session.send("Performance.enable")
         began = time.perf_counter()
