@@ -43,6 +43,8 @@ def add_lesson(toy, section, line):
 def test_an_honest_record_passes_and_each_lesson_has_its_history(ran):
     ran.write("learning.md", ran.read("learning.md").replace("Teach z.", "Teach z (mine)."))
     ran.write("learning.md", ran.read("learning.md") + "\n## My notes\n- No citation needed.\n")
+    add_lesson(ran, "Leads", "- A 5-point checklist; unlike candidate 1, 3 tasks pass.")
+    add_lesson(ran, "Leads", "- More letters might gain 50 points. [candidate 1]")
     report = ran.json("audit")
     told = [[(e["what"], e["by"]) for e in life["events"]] for life in report["lessons"]]
     assert [("entered", "candidate 1"), ("left", "candidate 2")] in told
@@ -65,6 +67,10 @@ def test_an_honest_record_passes_and_each_lesson_has_its_history(ran):
         ("Leads", "- Candidate 2 was promoted, so go on.", "disagrees"),
         ("Partial wins", "- Teaching z gained 30 points. [candidate 2]", "disagrees"),
         ("Leads", f"- Mind '{SEALED[9:].upper()}'. [candidate 1]", "leak"),
+        ("Leads", "- Invented. [candidate 0: promoted]", "unknown_candidate"),
+        ("Leads", "- Both. [candidates 1, 2: promoted]", "disagrees"),
+        ("Leads", "- Candidate 1 gained 900 points.", "disagrees"),
+        ("What worked", "- Accuracy went from 2% to 99%. [candidate 1]", "disagrees"),
         ("Leads", "- Mind task-biscuit. [candidate 1]", "leak"),
     ],
 )
@@ -93,7 +99,10 @@ def test_a_tampered_score_is_named(ran):
 
 
 def test_a_forgery_with_every_hash_redone_no_longer_gives_the_verdict(ran):
+    head = ran.json("audit")["head"]
+    assert ran.json("audit", "--head", head[:16])["ok"]
     forge_score(ran, FIRST_TRIAL | {"score": 1.0}, 0.0)
+    assert "No entry has this hash" in ran.cli("audit", "--head", head, code=1).output
     assert findings(ran)[0] == ("verdict", 1)
 
 
@@ -146,3 +155,4 @@ def test_export_keeps_text_as_text_and_sealed_tasks_sealed(ran):
     assert len(ran.json("export", "--sealed")) == ran.state.trials
     assert {row["candidate"] for row in ran.json("export", "--candidate", 2)} == {2}
     assert "own files" in ran.cli("export", "-o", "train.jsonl", code=2).output
+    assert "part of the strategy" in ran.cli("export", "-o", "strategy_repo/t.csv", code=2).output

@@ -3,7 +3,7 @@
 import pytest
 
 from supervisor.replay.differences import compare
-from supervisor.repo.objects import merge_lines
+from supervisor.repo.lines import merge_lines
 from tests.improvers.server import Turn
 from tests.tampering import forge_score
 
@@ -64,6 +64,14 @@ def test_it_needs_no_model_or_key_and_passes_over_the_environment(served, server
     assert "avocado" not in trace
     assert len(server.requests) == calls > 0
     assert "It ran: " in served.cli("replay", 1, "--task", "nothing", code=2).output
+
+
+def test_trials_get_the_seeds_that_they_had(toy):
+    toy.write("strategy_repo/agent.sh", "echo $SUPERVISOR_SEED")
+    toy.improver(JUNK)
+    toy.run(1)
+    toy.set("", seed=7)
+    assert toy.json("replay", 1)["candidates"][0]["environment"] == []
 
 
 def test_the_first_real_divergence_is_shown(served):
@@ -152,7 +160,10 @@ def test_only_the_environment_is_excused(old, new, cause):
     assert [found.cause for found in compare({"a": [old]}, {"a": [new]}, "x")] == [cause]
 
 
-def test_neighbouring_lines_merge_unless_they_clash_or_move():
+def test_neighbouring_lines_merge_unless_they_clash():
     assert merge_lines(b"a\nb\n", b"A\nb\n", b"a\nB\n") == b"A\nB\n"
     assert merge_lines(b"a\nb\n", b"A\nb\n", b"Z\nb\n") is None
-    assert merge_lines(b"a\nb\nc\n", b"b\nX\nc\n", b"a\nb\nC\n") is None
+    assert merge_lines(b"a\nb\n", b"a\nb\nc\n", b"a\n") == b"a\nc\n"
+    assert merge_lines(b"a\n", b"a\nb\n", b"a\nb\nc\n") == b"a\nb\nc\n"
+    assert merge_lines(b"a\n", b"a\nc\n", b"a\nb") == b"a\nb\nc\n"
+    assert merge_lines(b"a\nb\nc\n", b"a\nX\nb\nc\n", b"c\n") is None

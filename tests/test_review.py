@@ -69,6 +69,34 @@ def test_a_revert_keeps_an_edit_by_hand_and_drops_a_hearing_under_way(toy):
     assert toy.json("audit")["ok"]
 
 
+def test_a_reverted_change_that_reached_the_folder_is_no_edit_by_hand(toy):
+    retire = "printf '## Retire\\n- A reviewer took it out\\n'"
+    toy.improver("echo b >> skills.txt", "echo z >> skills.txt", reflect=retire)
+    toy.run(1)
+    toy.cli("revert", 1, "--reason", "Legal says no.")
+    toy.write("strategy_repo/skills.txt", "a\nb\n")  # as from pulling a merged pull request
+    toy.write("strategy_repo/notes/mine", "Mine.\n")
+    toy.run(1)
+    toy.cli("apply")
+    assert toy.read("strategy_repo/skills.txt") == "a\n"
+    assert toy.read("strategy_repo/notes/mine") == "Mine.\n"
+    assert "Legal says no." in toy.read("learning.md")
+
+
+def test_a_second_revert_still_owes_the_hearing_that_it_cut_short(toy):
+    toy.improver(*(f"echo {letter} >> skills.txt" for letter in "bcd"))
+    toy.run(3)
+    toy.cli("revert", 2, "--reason", "No.", "--later")
+    toy.run(1, "--max-trials", 4)
+    assert "candidate 4, which was under way" in toy.cli("revert", 1, "--reason", "No.").output
+    assert toy.outcomes() == ["reverted"] * 3 + ["inconclusive", "promoted"]
+    toy.cli("apply")
+    assert toy.read("strategy_repo/skills.txt") == "a\nd\n"
+    assert "as candidate 5" in toy.cli("revert", 3, "--reason", "No.", code=2).output
+    assert toy.json("log", "--candidate", 3)[-1]["kind"] == "Reverted"
+    assert toy.json("audit")["ok"]
+
+
 def test_an_interrupted_revert_carries_on(toy):
     with_notes(toy, *LETTERS[:2])
     toy.write("strategy_repo/agent.sh", "sleep 0.02\n" + toy.read("strategy_repo/agent.sh"))

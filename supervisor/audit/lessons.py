@@ -16,7 +16,15 @@ from supervisor.text import one_line
 
 OUTCOMES = "promoted|rejected|inconclusive|invalid|reverted|pending|awaiting_approval"
 SAID = re.compile(rf"\bcandidate #?(\d{{1,9}}) (?:was|is|got) ({OUTCOMES})\b", re.IGNORECASE)
-POINTS = re.compile(r"(\d+(?:\.\d+)?)[ -](?:percentage )?points?\b")
+# Not "a 5-point checklist": a figure counts where it is signed, or said to be a change of score.
+POINTS = re.compile(
+    r"(?:(?<!\w)[+-]|\b(?:gain|los[est]|won|wins|ros?e|f[ae]ll|drop|add|cost|up|down|by)\w* "
+    r"(?:of )?(?:about |some |over )?)(\d+(?:\.\d+)?) (?:percentage )?points?\b"
+    r"|\b(\d+(?:\.\d+)?)-point (?:gain|loss|drop|rise|fall|win|improvement)",
+    re.IGNORECASE,
+)
+RATES = re.compile(r"\b(?:accuracy|score|pass rate)\b[^.;]{0,30}?(\d+)% to (\d+)%", re.IGNORECASE)
+HOPE = re.compile(r"\b(?:may|might|could|should|would|if|try|expect\w*|aim\w*)\b", re.IGNORECASE)
 TRIALS = re.compile(r"(\d[\d,]*) trials?\b")
 ROUGH = 10.0  # points of slack around an estimate that has no interval
 
@@ -36,7 +44,9 @@ class LessonChecker:
 
     def _problems(self, claim: Claim) -> Iterator[Problem]:
         known = self.state.candidates
-        for number in (n for n in mentions(claim.text) if n > len(known)):
+        # In prose, candidate 0 is the strategy as it began; it has no verdict to cite.
+        absent = [n for n in mentions(claim.text) if n > len(known)]
+        for number in absent + [0] * (0 in mentions(" ".join(claim.brackets))):
             yield "unknown_candidate", f"cites candidate {number}, which does not exist.", number
         if claim.section and not claim.cited:
             advice = "Add [candidate N], or move it under a heading of your own."
@@ -47,27 +57,31 @@ class LessonChecker:
             return
         if all(self.state.setups[c.epoch].get("model") != self.model for c in cited):
             yield "stale", "was learnt on other model settings than today's.", cited[-1].id
-        if claim.section in (WORKED, EXHAUSTED, PARTIAL):
+        # The supervisor files a hypothesis as it stands, and a lead may only hope.
+        hypothesis = any(claim.words[:80] in " ".join(c.proposed.rationale.split()) for c in cited)
+        if not hypothesis and not HOPE.search(claim.words):
             yield from self._unsupported_points(claim, cited)
+        if claim.section in (WORKED, EXHAUSTED, PARTIAL):
             yield from _misfiled(claim, cited) or self.changes.against(claim.section, cited)
 
     def _misquotes(self, claim: Claim) -> Iterator[Problem]:
         known = dict(enumerate(self.state.candidates, 1))
         for bracket in claim.brackets:
-            candidate = known.get(next(iter(mentions(bracket)), 0))
-            if candidate and not _agrees(bracket, candidate):
-                message = f"says [{bracket}], but the record has [{figures(candidate)}]."
-                yield "disagrees", message, candidate.id
+            for candidate in filter(None, map(known.get, mentions(bracket))):
+                if not _agrees(bracket, candidate):
+                    message = f"says [{bracket}], but the record has [{figures(candidate)}]."
+                    yield "disagrees", message, candidate.id
         for number, said in SAID.findall(claim.words):
-            candidate = known.get(int(number))
-            if candidate and said.lower() not in _outcomes(candidate):
-                message = f"calls candidate {number} {said}, but it is {candidate.outcome}."
-                yield "disagrees", message, candidate.id
+            named = known.get(int(number))
+            if named and said.lower() not in _outcomes(named):
+                message = f"calls candidate {number} {said}, but it is {named.outcome}."
+                yield "disagrees", message, named.id
 
     def _unsupported_points(self, claim: Claim, cited: list[Candidate]) -> Iterator[Problem]:
         """Prose may say "gained" or "lost", so only the size is held to the record."""
         ranges = [self._plausible(candidate) for candidate in cited]
-        for said in POINTS.findall(claim.words):
+        stated = ["".join(groups) for groups in POINTS.findall(claim.words)]
+        for said in stated + [str(int(new) - int(old)) for old, new in RATES.findall(claim.words)]:
             sizes = float(said), -float(said)
             if not any(low - 1 <= size <= high + 1 for low, high in ranges for size in sizes):
                 low, high = ranges[-1]

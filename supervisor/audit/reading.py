@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from supervisor.lessons.draft import BULLET, heading
 from supervisor.lessons.revise import CITATION
 
-MENTION = re.compile(r"\bcandidates? #?(\d{1,9}(?:(?:, | and |, and )#?\d{1,9}\b)*)", re.IGNORECASE)
+MENTION = re.compile(
+    r"\bcandidate #?\d{1,9}|\bcandidates #?\d{1,9}(?:(?:, | and |, and )#?\d{1,9}\b)*",
+    re.IGNORECASE,
+)
 
 
 @dataclass

@@ -31,7 +31,8 @@ class Audit:
     head: str  # the last entry's hash, which vouches for the whole record
 
 
-def audit(workspace: Workspace, make_gate: MakeGate) -> Audit:
+def audit(workspace: Workspace, make_gate: MakeGate, head: str = "") -> Audit:
+    """`head` is what an earlier audit printed."""
     try:
         entries = read_entries(workspace.journal)
     except BadInput as error:
@@ -39,6 +40,11 @@ def audit(workspace: Workspace, make_gate: MakeGate) -> Audit:
     if not entries:
         raise BadInput("Nothing has run yet, so there is nothing to audit.")
     findings = list(check_chain(entries))
+    if not any(entry.link.startswith(head) for entry in entries):
+        findings.append(Finding("journal", f"head {head}", "No entry has this hash any more."))
+    if not workspace.git.is_dir():
+        findings.append(Finding("refs", "repo.git", "It is missing. Restore it from a backup."))
+        return Audit(findings, {"entries": len(entries)}, [], [], entries[-1].link)
     try:
         return _with_state(workspace, make_gate, entries, findings)
     except (LookupError, ValueError, AssertionError, Outage) as error:
@@ -77,8 +83,6 @@ def _with_state(
 
 
 def _refs(workspace: Workspace, entries: Sequence[Entry], state: State) -> list[Finding]:
-    if not workspace.git.is_dir():
-        return [Finding("refs", "repo.git", "It is missing. Restore it from a backup.")]
     repo = Repo(workspace.git)
     found = list(check_refs(entries, state, repo))
     if found:  # a run under way may have moved the refs since the journal was read

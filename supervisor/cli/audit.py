@@ -18,6 +18,9 @@ def audit(
     history: Annotated[
         bool, typer.Option("--history", help="List the lessons that have left, too.")
     ] = False,
+    head: Annotated[
+        str, typer.Option(help="The journal head of an earlier audit. It must still be there.")
+    ] = "",
     as_json: Json = False,
 ) -> None:
     """Check learning.md against the journal, recompute every verdict, and verify the record."""
@@ -25,7 +28,7 @@ def audit(
     from supervisor.cli.wiring import gate_maker
 
     workspace = here()
-    result = whole.audit(workspace, gate_maker(workspace))
+    result = whole.audit(workspace, gate_maker(workspace), head.strip().lower())
     findings = result.findings
     if as_json:
         print_json({"ok": not findings} | vars(result))

@@ -77,7 +77,8 @@ def submit(
             )
         rig.report.say(
             f"Its evidence is in {rig.workspace.evidence}/candidates/{candidate.id}. Add what you "
-            f'learnt with `supervisor reflect {candidate.id} "..."`.'
+            f'learnt with `supervisor reflect {candidate.id} "..."`: a diagnosis, then any bullets '
+            "under learning.md's headings, such as ## Leads."
             if candidate.done
             else f"Stopped: {reason}. `supervisor submit` carries on."
         )

@@ -64,11 +64,12 @@ def diff(a: Strategy = None, b: Strategy = None, as_json: Json = False) -> None:
         old, new = state.first, _commit(state, a or "champion")
     else:
         old, new = _commit(state, a or "first"), _commit(state, b)
-    patch = Repo(workspace.git).diff(old, new)
+    repo = Repo(workspace.git)
+    patch = repo.diff(old, new)
     if as_json:
         print_json({"from": old, "to": new, "diff": patch})
-    elif patch and not sys.stdout.isatty():  # exactly, so that `git apply` takes it
-        sys.stdout.write(patch)
+    elif not sys.stdout.isatty():
+        sys.stdout.buffer.write(repo.patch(old, new))
     else:
         say(patch.rstrip("\n") or "The files are the same.")
 
@@ -115,8 +116,7 @@ def export(
     write = write_jsonl if lines else write_csv
     if output is None:
         return write(rows, sys.stdout)
-    if output.resolve().is_relative_to(workspace.state) or output.resolve() in workspace.private():
-        raise BadInput(f"{output} is one of the workspace's own files. Name another.")
+    workspace.check_output(output)
     try:  # the byte-order mark tells Excel the encoding
         file = output.open("w", encoding="utf-8" if lines else "utf-8-sig", newline="")
     except OSError as error:

@@ -57,19 +57,25 @@ def revert(
     with opened(workspace) as (journal, repo):
         state, secrets = journal.state, secrets_of(workspace.config)
         candidate = find_candidate(state, candidate_id)
+        heard = state.pending if state.pending and state.pending.outcome == "pending" else None
         # Asked a second time, it only finishes what an interruption left.
         if not (candidate.reverted and candidate.reverted.candidate == candidate.id):
             reviewing.take_out(workspace, journal, repo, secrets, candidate.id, reason)
     lines = [f"Candidate {candidate.id} is reverted. The champion is {state.champion[:10]}."]
+    if heard and heard.dropped:
+        lines.append(f"The hearing of candidate {heard.id}, which was under way, is dropped.")
     if state.rehearings:
         when = "The next run hears them" if later else "They are now heard"
         lines.append(f"Built on it: {some(map(str, state.rehearings))}. {when} without it.")
     if not as_json:
         say(*lines)
     if not later and (state.rehearings or (state.pending and state.pending.proposed.rehears)):
-        with_rig(workspace, rehear, quiet=as_json)
+        # An interrupted run may still be waiting for its improver's diagnosis.
+        pending = state.pending
+        reflecting = bool(pending and pending.draft is None and not pending.proposed.rehears)
+        with_rig(workspace, rehear, improving=reflecting, quiet=as_json)
         state = read_state(workspace.journal)
     if as_json:
         print_json(status_of(workspace, state))
-    elif state.folder != state.champion:
-        say("`supervisor apply` brings your strategy folder up to date.")
+    else:
+        say("If your strategy folder has the change, `supervisor apply` takes it out.")

@@ -90,6 +90,16 @@ class Workspace:
         own = [self.root / CONFIG_NAME, self.root / ".supervisor", self.state]
         return [*own, self.learning, self.worktrees, *self.task_files(), *self.grader_files()]
 
+    def check_output(self, path: Path) -> None:
+        """For a file with validation tasks in it, which no strategy or improver may come upon."""
+        if any(path.resolve().is_relative_to(own) for own in self.private()):
+            raise BadInput(f"{path} is among the workspace's own files. Name another place.")
+        if path.resolve().is_relative_to(self.strategy):
+            raise BadInput(
+                f"{path} would become part of the strategy, held-out answers and all. Name a place "
+                f"outside {self.strategy}."
+            )
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Be the one writer. The system frees the lock when the process dies."""

@@ -109,8 +109,12 @@ def suggestions(state: State) -> list[str]:
     ]
     changes = {c.id: flips(state, c) for c in rivals}
     gains = {n: set(fixed) for n, (fixed, broke) in changes.items() if len(fixed) > len(broke)}
+    # Their samples differ, so a task tells them apart only if both ran it.
+    missed = {
+        c.id: {t.task for t in state.batch(c.training_batch) if t.score < PASS} for c in rivals
+    }
     pairs = [
-        (a, b) for a, b in combinations(gains, 2) if gains[a] - gains[b] and gains[b] - gains[a]
+        (a, b) for a, b in combinations(gains, 2) if gains[a] & missed[b] and gains[b] & missed[a]
     ]
     pairs.sort(key=lambda pair: -len(gains[pair[0]] | gains[pair[1]]))
     return lines + [

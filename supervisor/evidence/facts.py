@@ -23,7 +23,8 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
     if gate.scope == "sample":
         lines.append(
             f"The gate looks for a gain of about {100 * gate.min_gain:g} points or more in the "
-            f"mean of {validation_tasks:,} rows. A much smaller one is usually dropped unproven."
+            f"mean of {validation_tasks:,} rows. A much smaller one is usually dropped unproven, "
+            "so bundle small gains into one change."
         )
     else:
         lines.append(f"The gate repeats {validation_tasks:,} tasks. Fixing one is enough.")

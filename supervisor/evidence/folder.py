@@ -178,8 +178,9 @@ class Evidence:
             f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}. It "
             f"passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
             "runs on some of those, half of them failures. Scores below are rough estimates on all "
-            "tasks, and under 100 trials may be 10 points out; * marks the frontier of score "
-            "against cost.",
+            "tasks, from a strategy's own trials. Under 100 of those they may be 10 points out, "
+            "and as training trials count, they flatter anything fitted to train.jsonl. * marks "
+            "the frontier of score against cost.",
             "",
             "| id | outcome | score | trials | tokens each | training fixed/broke | hypothesis |",
             "|---|---|---|---|---|---|---|",

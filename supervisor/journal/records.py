@@ -204,6 +204,7 @@ class Lesson(Record):
     text: str
     candidates: list[int]
     line: str  # as written, with the supervisor's figures
+    pinned: bool = False  # a reviewer's reason, which only a person may remove
 
 
 class LessonsWritten(Record):

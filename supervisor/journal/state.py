@@ -53,13 +53,18 @@ class Candidate:
         return any(violation.check == "improver" for violation in self.proposed.violations)
 
     @property
+    def dropped(self) -> bool:
+        """Its hearing was ended from outside, so it says nothing of the idea."""
+        return bool(self.verdict and self.verdict.code == "dropped")
+
+    @property
     def near_miss(self) -> bool:
         """It gained somewhere, but broke something or could not prove enough."""
         if not self.verdict or self.verdict.promoted:
             return False
         vetoed = self.verdict.code in ("regressed", "eroded")
         fixed = any(row.status == "fixed" for row in self.verdict.tasks)
-        unproven = self.outcome == "inconclusive" and self.verdict.code != "dropped"
+        unproven = self.outcome == "inconclusive" and not self.dropped
         return unproven or (vetoed and fixed)
 
     @property
@@ -100,6 +105,7 @@ class State:
     setup: dict[str, Any] = field(default_factory=dict)
     setups: dict[int, dict[str, Any]] = field(default_factory=dict)  # by epoch
     panel: r.Panel | None = None
+    seeds: dict[int, int] = field(default_factory=dict)  # by epoch
     candidates: list[Candidate] = field(default_factory=list)
     batches: dict[str, dict[int, r.Trial]] = field(default_factory=lambda: defaultdict(dict))
     sampled: set[str] = field(default_factory=set)
@@ -276,7 +282,10 @@ class State:
             candidate.reverted, candidate.held = record, False
         for candidate in later:
             candidate.orphaned = True
-        self.rehearings = [candidate.id for candidate in built] + self.rehearings
+        # A new hearing that this revert cut short is still owed.
+        cut = [c.proposed.rehears for c in later[-1:] if c.dropped and c.proposed.rehears]
+        owed = [n for n in cut if (fell := self.candidates[n - 1].reverted) and fell.candidate != n]
+        self.rehearings = [candidate.id for candidate in built] + owed + self.rehearings
         moved, self.champion = self.champion != record.champion, record.champion
         if moved and subject.epoch != self.epoch:
             self._new_epoch()
@@ -284,5 +293,6 @@ class State:
     def _new_epoch(self) -> None:
         self.epoch += 1
         self.epoch_start, self.setups[self.epoch] = self.champion, self.setup
+        self.seeds[self.epoch] = self.panel.seed if self.panel else 0
         if self.pending and self.pending.outcome == "pending":  # it is heard again from the start
             self.candidates[-1] = Candidate(self.pending.proposed, self.epoch)

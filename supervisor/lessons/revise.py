@@ -45,7 +45,7 @@ def revise(
         cited = _cited(words, subject, candidates)
         said = _plain(words)
         twins = [old for old in lessons if old.text.casefold() == said.casefold()]
-        if any(words.strip() == old.line[2:] for old in twins) or not said:
+        if any(words.strip() == old.line[2:] or old.pinned for old in twins) or not said:
             continue  # it copied a line that is already there
         new = _lesson(section, said, cited, candidates)
         for old in (old for old in twins if old.section == new.section):
@@ -60,10 +60,14 @@ def refile(
 ) -> Revision:
     """The same, after a review: today's verdicts on every lesson, and each revert's reason."""
     before = _still_there(text, owned)
-    lessons = [_lesson(old.section, old.text, old.candidates, candidates) for old in before]
+    lessons = [
+        old if old.pinned else _lesson(old.section, old.text, old.candidates, candidates)
+        for old in before
+    ]
     for candidate in (candidates[number - 1] for number in dict.fromkeys(reviewed)):
         if candidate.reverted:
-            lessons.append(_lesson(EXHAUSTED, _plain(candidate.reason), [candidate.id], candidates))
+            reason = _lesson(EXHAUSTED, _plain(candidate.reason), [candidate.id], candidates)
+            lessons.append(reason.model_copy(update={"pinned": True}))
     return _rewrite(text, before, lessons)
 
 
@@ -75,10 +79,12 @@ def _still_there(text: str, owned: Sequence[Lesson]) -> list[Lesson]:
 def _rewrite(text: str, before: list[Lesson], lessons: list[Lesson]) -> Revision:
     lines = (text if text.strip() else EMPTY).splitlines()
     present = {line.rstrip() for line in lines}
-    lessons = [
+    lessons = [lesson for lesson in lessons if lesson.pinned] + [
         lesson
         for section, most in MOST.items()
-        for lesson in [each for each in lessons if each.section == section][-most:]
+        for lesson in [each for each in lessons if each.section == section and not each.pinned][
+            -most:
+        ]
     ]
     dropped = {lesson.line for lesson in before} - {lesson.line for lesson in lessons}
     lines = [line for line in lines if line.rstrip() not in dropped]
@@ -89,6 +95,8 @@ def _rewrite(text: str, before: list[Lesson], lessons: list[Lesson]) -> Revision
 
 
 def _survives(lesson: Lesson, draft: Draft) -> bool:
+    if lesson.pinned:
+        return True
     if lesson.section in (BOTTLENECK, LEADS) and draft.bullets.get(lesson.section):
         return any(words == lesson.line[2:] for words in draft.bullets[lesson.section])
     starts = [_plain(words).strip("\"'`….").casefold() for words in draft.bullets.get(RETIRE, [])]
@@ -139,7 +147,8 @@ def _earned(candidate: Candidate) -> str:
         return WORKED
     if candidate.reverted:
         return EXHAUSTED if candidate.reverted.candidate == candidate.id else PARTIAL
-    return PARTIAL if candidate.near_miss else EXHAUSTED
+    clashed = any(violation.check == "conflict" for violation in candidate.proposed.violations)
+    return PARTIAL if candidate.near_miss or candidate.dropped or clashed else EXHAUSTED
 
 
 def figures(candidate: Candidate) -> str:

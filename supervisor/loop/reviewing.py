@@ -59,7 +59,9 @@ def take_out(
     state = journal.state
     candidate = state.candidates[number - 1]
     if not (candidate.outcome == "promoted" or candidate.held or number in state.rehearings):
-        raise BadInput(f"Candidate {number} is {candidate.outcome}. Only a promotion is reverted.")
+        again = f"Its change was heard again as candidate {candidate.reheard_as}."
+        advice = again if candidate.reheard_as else "Only a promotion is reverted."
+        raise BadInput(f"Candidate {number} is {candidate.outcome}. {advice}")
     champion = _without(repo, state, candidate)
     if (pending := state.pending) and pending.outcome == "pending" and champion != state.champion:
         give_up(journal, pending, f"Its champion was reverted (candidate {number}).")

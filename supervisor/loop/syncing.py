@@ -21,7 +21,7 @@ from supervisor.lessons.keep import refresh_lessons
 from supervisor.loop.rig import Rig
 from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
-from supervisor.repo.objects import CHAMPION, Repo
+from supervisor.repo.objects import CHAMPION, Files, Repo
 from supervisor.repo.source import read_strategy, write_strategy
 from supervisor.tasks.sql import find_database
 from supervisor.tasks.task import TaskSets
@@ -75,17 +75,17 @@ def panel_of(rig: Rig) -> Panel:
 
 
 def _databases(folder: Path, tasks: TaskSets) -> dict[str, str]:
-    """SQLite's header counts every change, so gigabytes need not be read."""
-    headers = {}
+    hashes = {}
     for name in {task.row["db_id"] for task in [*tasks.train.values(), *tasks.validation.values()]}:
         if not (path := find_database(folder, name)):
             raise BadInput(
                 f"Tasks need {folder / name / name}.sqlite, which does not exist. Fix "
                 "tasks.databases in supervisor.toml, or remove those tasks."
             )
-        with path.open("rb") as file:
-            headers[name] = file.read(100).hex()
-    return headers
+        if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
+            raise BadInput(f"{log} holds changes that trials would not see. Close that database.")
+        hashes[name] = _file_hash(path)
+    return hashes
 
 
 def _file_hash(path: Path) -> str:
@@ -120,9 +120,23 @@ def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Sec
         clean = name not in champion or not MARKERS.search(champion[name].data)
         if file != before.get(name) and clean and MARKERS.search(file.data):
             raise BadInput(f"{workspace.strategy / name} has conflict markers. Settle them first.")
+    if files != before and (pulled := _pulled(repo, state, files)):
+        journal.append(Applied(commit=pulled))
+        before = repo.files(pulled)
     edit = None if files == before else repo.commit(files, [state.folder], "Edit by hand")
     if edit != state.edit:
         journal.append(EditNoticed(commit=edit))
+
+
+def _pulled(repo: Repo, state: State, files: Files) -> str | None:
+    """The latest promotion that reached the folder by other means than `apply`, such as a merged
+    pull request. Taken for the user's own edit, a reverted one would come back without a gate."""
+    mine = repo.commit(files, [state.folder], "Edit by hand")
+    for commit in (c.commit for c in state.candidates[::-1] if c.verdict and c.verdict.promoted):
+        newer = repo.descends(commit, state.folder)
+        if newer and repo.rebase(state.folder, commit, mine) == (files, []):
+            return commit
+    return None
 
 
 async def adopt_edit(rig: Rig) -> None:
@@ -140,6 +154,7 @@ async def adopt_edit(rig: Rig) -> None:
     if files != rig.repo.files(commit):
         commit = rig.repo.commit(files, [state.champion, state.edit], "Merge an edit by hand")
     rig.journal.append(EditAdopted(edit=state.edit, commit=commit))
+    point_refs(rig.repo, state)
     rig.report.say("You edited the strategy. The champion now has your edit and every promotion.")
 
 

@@ -119,6 +119,10 @@ async def try_draft(rig: Rig, edit: Edit, number: int, task_ids: Sequence[str]) 
         shown = {"scores": {}, "summaries": {**trace, "exchanges": []}, "traces": trace}
         parts.append(_shorten(trace_text(trial, shown[config.evidence.level])))
     total = f"Scored {sum(trial.score for trial in trials):g} of {len(trials)}."
+    before = {t.task: t.score for t in state.batch(state.training_batch(state.champion))}
+    if all(task in before for task in chosen):
+        picked = "" if task_ids else ", which were picked from its failures and passes in turn"
+        total += f" The champion scored {sum(before[t] for t in chosen):g} on these{picked}."
     return "\n".join([*parts, f"{total} Draft trials left: {room - len(chosen)}."])
 
 

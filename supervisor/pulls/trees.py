@@ -9,7 +9,8 @@ from pygit2.enums import FileMode
 
 from supervisor.errors import BadInput
 from supervisor.pulls.checkout import Checkout
-from supervisor.repo.objects import EXECUTABLE, LINK, PLAIN, File, merge_lines
+from supervisor.repo.lines import merge_lines
+from supervisor.repo.objects import EXECUTABLE, LINK, PLAIN, File
 
 
 class Entry(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from supervisor.config.workspace import Workspace
@@ -102,6 +102,9 @@ async def replay_candidate(
     doing: Callable[[str], None],
 ) -> Replayed:
     trials = trials_of(state, candidate, task)
+    if (seed := state.seeds[candidate.epoch]) != workspace.config.seed:
+        config = workspace.config.model_copy(update={"seed": seed})
+        runner = replace(runner, workspace=replace(runner.workspace, config=config))
 
     def seen(done: int) -> None:
         doing(f"candidate {candidate.id}: {done} of {len(trials)} trials rerun")

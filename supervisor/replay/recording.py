@@ -21,7 +21,8 @@ class Recording:
     def __init__(self, trace: Json, config: ModelConfig, secrets: Secrets) -> None:
         self.config, self._secrets = config, secrets
         self._timed_out = trace["status"] == "timed_out"
-        self.unused: dict[int, Json] = dict(enumerate(trace["exchanges"], 1))
+        self._all: dict[int, Json] = dict(enumerate(trace["exchanges"], 1))
+        self.unused = dict(self._all)
         self.incidental: list[Difference] = []
         self.divergence: Difference | None = None
         self.outran = False  # it got further than a trial that ran out of time
@@ -37,6 +38,12 @@ class Recording:
         if self._timed_out:  # the model's slowness is part of what happened
             clock.add(usage.seconds)
         return Exchange(api, asked, Reply(**recorded["reply"]), usage, recorded["denied"])
+
+    @property
+    def unasked(self) -> int:
+        """Recorded calls that were not made, less retries: a slow call is fast in a replay."""
+        made = [each["request"] for n, each in self._all.items() if n not in self.unused]
+        return sum(each["request"] not in made for each in self.unused.values())
 
     def _hidden(self, request: Json) -> Json:
         return dict(json.loads(self._secrets.hide(json.dumps(request))))

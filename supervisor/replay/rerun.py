@@ -108,7 +108,7 @@ def _judge(
         return None, [*incidental, faster], False
     if trace["status"] != trial.status:
         return Difference("status", trial.status, trace["status"]), incidental, True
-    if recording.unused:
+    if recording.unasked:
         calls = len(recorded["exchanges"])
         made = str(calls - len(recording.unused))
         return Difference("model calls", str(calls), made), incidental, True

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pygit2
-from pygit2.enums import FileMode
+from pygit2.enums import DiffOption, FileMode
 
 from supervisor.errors import Outage
+from supervisor.repo.lines import merge_lines
 
 PLAIN, EXECUTABLE, LINK = FileMode.BLOB, FileMode.BLOB_EXECUTABLE, FileMode.LINK
 CHAMPION = "refs/heads/champion"
@@ -100,6 +101,14 @@ class Repo:
     def diff(self, old: str, new: str) -> str:
         return self._tree(old).diff_to_tree(self._tree(new)).patch or ""
 
+    def patch(self, old: str, new: str) -> bytes:
+        """The diff exactly, binary files and all, for `git apply`."""
+        changes = self._tree(old).diff_to_tree(self._tree(new), flags=DiffOption.SHOW_BINARY)
+        return b"".join(change.data for change in changes if change)
+
+    def descends(self, commit: str, ancestor: str) -> bool:
+        return self._git.descendant_of(commit, ancestor)
+
     def merge(self, base: str, mine: str, champion: str) -> tuple[dict[str, File], list[str]]:
         """The merged files, with markers where the sides disagree, and those files' names."""
         index = self._git.merge_trees(self._tree(base), self._tree(mine), self._tree(champion))
@@ -131,19 +140,6 @@ class Repo:
 
     def _file(self, entry: pygit2.IndexEntry) -> File:
         return File(self._git[entry.id].peel(pygit2.Blob).data, FileMode(entry.mode))
-
-
-def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """Git calls edits of neighbouring lines a conflict, as in a file of settings. They are none
-    where each side only rewrote lines in place, and the gate judges the result anyway."""
-    sides = [side.splitlines(keepends=True) for side in (base, ours, theirs)]
-    if len({len(lines) for lines in sides}) > 1 or b"\0" in base:
-        return None
-    rows, known = list(zip(*sides, strict=True)), set(sides[0])
-    moved = any(new != old and new in known for old, *news in rows for new in news)
-    if moved or any(len(set(row)) > 2 for row in rows):
-        return None
-    return b"".join(other if mine == old else mine for old, mine, other in rows)
 
 
 def walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, File]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from supervisor.journal import records as r
+from supervisor.journal.state import State
 from supervisor.journal.store import Entry
 from supervisor.text import plural, some
 
@@ -18,9 +19,10 @@ class Event:
 
 
 def events(entries: Iterable[Entry]) -> Iterator[Event]:
-    told = set()
+    told, state = set(), State()
     for entry in entries:
         record = entry.record
+        state.apply(record, entry.at)
         if isinstance(record, r.Published):  # most of these only note a branch's new tip
             if (news := (record.branch, record.number, record.state)) in told:
                 continue
@@ -28,6 +30,8 @@ def events(entries: Iterable[Entry]) -> Iterator[Event]:
         if text := _of_candidate(record) or _of_workspace(record):
             one = getattr(record, "candidate", None)
             about = [one] if one else getattr(record, "candidates", [])
+            if isinstance(record, r.Reverted):  # what was built on it falls too
+                about = [c.id for c in state.candidates if c.reverted is record]
             yield Event(entry.seq, entry.at, type(record).__name__, about, text)
 
 
@@ -46,7 +50,7 @@ def _of_candidate(record: r.Record) -> str | None:
         case r.Approved():
             return f"approved by {record.by}"
         case r.Reverted():
-            return f"reverted: {record.reason}"
+            return f"candidate {record.candidate} reverted: {record.reason}"
         case r.Published():
             return f"{record.url} is {record.state}" if record.url else f"on branch {record.branch}"
     return None

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import get_args
 
-from supervisor.errors import SupervisorError
+from supervisor.errors import Outage, SupervisorError
 from supervisor.tasks.grading import Flaw, Grader
 from supervisor.tasks.task import Split, Task, TaskSets, fold
 from supervisor.text import one_line
@@ -36,25 +37,28 @@ async def check_tasks(tasks: TaskSets, grader: Grader, repeats: int, workers: in
 
 async def _flaw(task: Task, grader: Grader, repeats: int) -> Flaw | None:
     """A task with no `expected` has no reference answer, so only the empty one is tried."""
+    scores = {}
     try:
         if flaw := grader.flaw(task):
             return flaw
-        answers = {"an empty answer": "", "its reference answer": task.expected}
-        scores = {
-            name: {(await grader.grade(task, answer)).score for _ in range(repeats)}
-            for name, answer in answers.items()
-            if answer is not None
-        }
+        if task.expected is not None:
+            scores["its reference answer"] = await _scores(task, task.expected, grader, repeats)
     except SupervisorError as error:
         return Flaw("broken", one_line(str(error), 300))
+    with suppress(Outage):  # a real trial's empty answer never reaches the grader
+        scores["an empty answer"] = await _scores(task, "", grader, repeats)
     for name, seen in scores.items():
         if len(seen) > 1:
             return Flaw("flaky", f"{name} scores from {min(seen):g} to {max(seen):g}")
     if (reference := min(scores.get("its reference answer", {1.0}))) < 1:
         return Flaw("broken", f"its reference answer scores {reference:g}")
-    if (empty := min(scores["an empty answer"])) >= 0.5:
+    if (empty := min(scores.get("an empty answer", {0.0}))) >= 0.5:
         return Flaw("trivial", f"an empty answer scores {empty:g}")
     return None
+
+
+async def _scores(task: Task, answer: str, grader: Grader, repeats: int) -> set[float]:
+    return {(await grader.grade(task, answer)).score for _ in range(repeats)}
 
 
 def _duplicates(tasks: TaskSets) -> Iterator[Problem]:

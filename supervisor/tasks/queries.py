@@ -50,11 +50,19 @@ def run_query(database: Path, query: str, seconds: float, backwards: bool = Fals
         raise Refused(causes.get(str(error), str(error).rstrip("."))) from None
     if len(rows) > MAX_ROWS:
         raise Refused(f"it returns over {MAX_ROWS:,} rows")
-    return rows
+    return [tuple(map(_rounded, row)) if float in map(type, row) else row for row in rows]
 
 
-def _only_reading(action: int, *_: object) -> int:
-    return sqlite3.SQLITE_OK if action in READING else sqlite3.SQLITE_DENY
+def _rounded(value: Any) -> Any:
+    """The last digits of a sum depend on the order in which it was added up."""
+    inexact = isinstance(value, float) and not value.is_integer()
+    return float(f"{value:.12g}") if inexact else value
+
+
+def _only_reading(action: int, table: str | None, *_: object) -> int:
+    # Setting up json_each asks to update the schema, though nothing is written.
+    declaring = action == sqlite3.SQLITE_UPDATE and table == "sqlite_master"
+    return sqlite3.SQLITE_OK if action in READING or declaring else sqlite3.SQLITE_DENY
 
 
 def same_rows(gold: Sequence[Row], given: Sequence[Row], gold_query: str, rule: str) -> bool:
