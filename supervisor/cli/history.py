@@ -13,6 +13,8 @@ from supervisor.errors import BadInput
 from supervisor.text import one_line, plural
 
 if TYPE_CHECKING:
+    from supervisor.config.workspace import Workspace
+    from supervisor.journal.records import Trial
     from supervisor.journal.state import State
 
 Only = Annotated[int | None, typer.Option("--candidate", metavar="ID", help="Only this one's.")]
@@ -23,6 +25,7 @@ JSON_LINES = (".jsonl", ".ndjson")
 class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
+    atif = "atif"
 
 
 def log(
@@ -83,7 +86,7 @@ def _commit(state: "State", name: str) -> str:
 
 def export(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file, in place of standard output.")
+        Path | None, typer.Option("--output", "-o", help="A file, or for ATIF a folder.")
     ] = None,
     kind: Annotated[
         Format | None, typer.Option("--format", help="By default the file's ending, or csv.")
@@ -94,7 +97,7 @@ def export(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Every trial as a row of CSV or JSON Lines."""
+    """Every trial as a row of CSV or JSON Lines, or as a file of ATIF."""
     from supervisor.journal.records import Trial
     from supervisor.journal.store import fold, read_entries
     from supervisor.reports.export import row_of, write_csv, write_jsonl
@@ -108,6 +111,10 @@ def export(
     trials = [(e.record, e.at) for e in entries if isinstance(e.record, Trial)]
     trials = [(t, at) for t, at in trials if sealed or t.split != "test"]
     trials = [(t, at) for t, at in trials if candidate in (None, t.candidate)]
+    if output and _is_own(workspace, output):
+        raise BadInput(f"{output} is one of the workspace's own files. Name another.")
+    if kind == Format.atif:
+        return _export_atif(workspace, [trial for trial, _ in trials], output)
     rows = (row_of(trial, when(at, exact=True), workspace.traces) for trial, at in trials)
     if as_json:
         return print_json(list(rows))
@@ -115,8 +122,6 @@ def export(
     write = write_jsonl if lines else write_csv
     if output is None:
         return write(rows, sys.stdout)
-    if output.resolve().is_relative_to(workspace.state) or output.resolve() in workspace.private():
-        raise BadInput(f"{output} is one of the workspace's own files. Name another.")
     try:  # the byte-order mark tells Excel the encoding
         file = output.open("w", encoding="utf-8" if lines else "utf-8-sig", newline="")
     except OSError as error:
@@ -124,3 +129,21 @@ def export(
     with file:
         write(rows, file)
     return say(f"Wrote {plural(len(trials), 'trial')} to {output}.")
+
+
+def _is_own(workspace: "Workspace", output: Path) -> bool:
+    folders = [workspace.state, *workspace.task_files()]
+    path = output.resolve()
+    return path in workspace.private() or any(map(path.is_relative_to, folders))
+
+
+def _export_atif(workspace: "Workspace", trials: list["Trial"], folder: Path | None) -> None:
+    from supervisor.reports.atif import write_trajectories
+
+    if folder is None:
+        raise BadInput("ATIF is a file for each trial. Name a folder for them with --output.")
+    if folder.resolve().is_relative_to(workspace.strategy):
+        raise BadInput(f"{folder} is in the strategy, where the improver could read it. Move it.")
+    written = write_trajectories(trials, workspace.traces, folder)
+    lost = f" Left out {len(trials) - written} whose trace is gone." * (written < len(trials))
+    say(f"Wrote {plural(written, 'trial')} to {folder}.{lost}")

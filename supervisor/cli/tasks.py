@@ -1,7 +1,9 @@
 """`tasks check`."""
 
+import sys
 from collections import Counter
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -9,29 +11,33 @@ from supervisor.cli.common import Json, here, print_json, say, table
 from supervisor.errors import CheckFailed
 from supervisor.text import plural
 
+if TYPE_CHECKING:
+    from supervisor.config.workspace import Workspace
+    from supervisor.tasks.preflight import Examine
+
 ROWS = 40
 
 
 def check(
     repeats: Annotated[
-        int, typer.Option(min=1, help="Grades of each answer, for a grader of yours.")
+        int, typer.Option(min=1, help="Tries of each, for your grader or a terminal task.")
     ] = 3,
     as_json: Json = False,
 ) -> None:
     """Grade each reference answer and an empty one. Name bad tasks, and leaks between splits."""
-    from supervisor.cli.wiring import make_grader, until_stopped
-    from supervisor.sandboxes.programs import require_program
+    from supervisor.cli.wiring import aside, until_stopped
     from supervisor.tasks.preflight import SPLITS, check_tasks
     from supervisor.tasks.task import TaskSets
 
     workspace = here()
     config, tasks = workspace.config, TaskSets.load(workspace)
-    if config.tasks.grader:
-        require_program("tasks.grader", config.tasks.grader, workspace)
-    times = repeats if config.tasks.grader else 1  # the built-in graders draw no random numbers
-    problems = until_stopped(check_tasks(tasks, make_grader(workspace), times, config.workers))
+    if warning := tasks.network_warning(config.tasks):
+        print(warning, file=sys.stderr)
+    with aside(workspace) as own:  # or a run that starts meanwhile would remove its containers
+        problems = until_stopped(check_tasks(tasks, _examiner(own, repeats), config.workers))
     every = [task for split in SPLITS for task in tasks.of(split).values()]
-    bare = sum(task.expected is None for task in every)
+    bare = sum(not t.folder.has_solution if t.folder else t.expected is None for t in every)
+    reference = "solution/solve.sh" if config.tasks.kind == "terminal" else "`expected`"
     if as_json:
         print_json({"tasks": len(every), "without_reference": bare, "problems": problems})
     else:
@@ -39,8 +45,26 @@ def check(
             rows = [(p.kind, p.split, p.task, p.why) for p in problems[:ROWS]]
             say(table(("problem", "split", "task", "why"), rows))
             say(*[f"and {len(problems) - ROWS} more (--json)"] * (len(problems) > ROWS))
-        unchecked = f" {bare} have no `expected` to try as a reference." * bool(bare)
+        unchecked = f" {bare} have no {reference} to try as a reference." * bool(bare)
         say(f"Checked {plural(len(every), 'task')}{', all sound' * (not problems)}.{unchecked}")
     if counts := Counter(problem.kind for problem in problems):
         listed = ", ".join(f"{count} {kind}" for kind, count in counts.items())
         raise CheckFailed(f"Found: {listed}. Fix or remove those tasks.")
+
+
+def _examiner(workspace: "Workspace", repeats: int) -> "Examine":
+    from supervisor.cli.wiring import make_grader
+    from supervisor.sandboxes.programs import require_program
+    from supervisor.tasks.preflight import answer_flaw
+
+    config = workspace.config
+    if config.tasks.kind == "terminal":
+        from supervisor.terminal.checking import terminal_flaw
+        from supervisor.terminal.stage import TerminalStage
+
+        stage, seconds = TerminalStage(workspace), config.harness.timeout_seconds
+        return partial(terminal_flaw, stage, repeats, seconds)
+    if config.tasks.grader:
+        require_program("tasks.grader", config.tasks.grader, workspace)
+    times = repeats if config.tasks.grader else 1  # the built-in graders draw no random numbers
+    return partial(answer_flaw, make_grader(workspace), times)

@@ -34,7 +34,7 @@ from supervisor.redaction import Secrets
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
-from supervisor.sandboxes.base import Mount
+from supervisor.sandboxes.base import Mount, Sandbox
 from supervisor.sandboxes.choose import choose_sandbox, end_leftovers
 from supervisor.sandboxes.programs import (
     harness_scripts,
@@ -48,6 +48,7 @@ from supervisor.tasks.sql import SqlGrader
 from supervisor.tasks.task import TaskSets
 from supervisor.trials.pool import Pool
 from supervisor.trials.runner import TrialRunner
+from supervisor.trials.stage import AnswerStage, Stage
 
 T = TypeVar("T")
 TABLES: dict[Role, str] = {"task": "model", "improver": "improver.model"}
@@ -114,7 +115,7 @@ async def _rig(
     _rule(workspace, config.gate_table.rule)
     with _interruptible():
         sandbox, warning = choose_sandbox(workspace)
-    mounts = _harness_mounts(workspace)
+    mounts, stage = _harness_mounts(workspace), make_stage(workspace, sandbox)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
         models: dict[Role, Model] = {}
@@ -126,12 +127,10 @@ async def _rig(
         stack.callback(remove, workspace.scratch)
         gateway = await stack.enter_async_context(Gateway().running())
         report = stack.enter_context(Progress(state, sys.stderr if quiet else sys.stdout))
-        if warning:
-            report.say(warning)
-        grader, model = make_grader(workspace), models.get("task")
-        runner = TrialRunner(
-            workspace, tasks, repo, sandbox, mounts, gateway, model, grader, secrets
-        )
+        for text in filter(None, (warning, tasks.network_warning(config.tasks))):
+            report.say(text)
+        model = models.get("task")
+        runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
         yield Rig(
             workspace=workspace,
             tasks=tasks,
@@ -160,10 +159,10 @@ async def offline_runner(workspace: Workspace) -> AsyncIterator[tuple[TrialRunne
     with aside(workspace) as scratch:
         with _interruptible():
             sandbox, warning = choose_sandbox(scratch)
-        parts = TaskSets.load(workspace), repo, sandbox, _harness_mounts(workspace)
+        tasks, mounts = TaskSets.load(workspace), _harness_mounts(workspace)
+        parts = tasks, repo, make_stage(scratch, sandbox), mounts
         async with Gateway().running() as gateway:
-            rest = gateway, None, make_grader(workspace), secrets_of(config)
-            yield TrialRunner(scratch, *parts, *rest), warning
+            yield TrialRunner(scratch, *parts, gateway, None, secrets_of(config)), warning
 
 
 def _harness_mounts(workspace: Workspace) -> list[Mount]:
@@ -268,6 +267,14 @@ def make_reviewer(
     from supervisor.pulls.reviewer import PullRequestReviewer
 
     return PullRequestReviewer(workspace, journal, repo, secrets, say)
+
+
+def make_stage(workspace: Workspace, sandbox: Sandbox) -> Stage:
+    if workspace.config.tasks.kind != "terminal":
+        return AnswerStage(sandbox, make_grader(workspace))
+    from supervisor.terminal.stage import TerminalStage
+
+    return TerminalStage(workspace)
 
 
 def make_grader(workspace: Workspace) -> Grader:

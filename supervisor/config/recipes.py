@@ -9,10 +9,12 @@ from typing import Any
 
 from supervisor.config.datasets import data_files
 from supervisor.config.schema import DEFAULT_LOCAL_MODEL, Columns, TasksConfig
+from supervisor.config.starter import TERMINAL_TASKS, starter_folder
 from supervisor.errors import BadInput
 from supervisor.tasks.rows import read_rows
 from supervisor.tasks.sql import SqlGrader, find_database
-from supervisor.tasks.task import Task, check_public, load_tasks
+from supervisor.tasks.task import Task, check_public, load_tasks, terminal_task
+from supervisor.terminal.folder import read_folders
 from supervisor.text import plural
 
 LARGER_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -30,6 +32,11 @@ class Recipe:
     model: str = DEFAULT_LOCAL_MODEL
     timeout: int = 60
     notes: list[str] = field(default_factory=list)
+    held_out: tuple[int, int] | None = None  # validation and test tasks; None takes fifths
+
+    @property
+    def in_folders(self) -> bool:
+        return bool(self.settings["kind"] == "terminal")
 
 
 def own_tasks(path: Path, test: Path | None, columns: Columns, public: list[str]) -> Recipe:
@@ -86,6 +93,22 @@ def spider(data: Path | None) -> Recipe:
     return Recipe(tasks, None, settings, "spider", "sql_agent.py", LARGER_MODEL, 300, notes)
 
 
+def terminal(data: Path | None) -> Recipe:
+    """The small tasks that come with the package, or a folder of the user's."""
+    tasks, notes = [], []
+    for folder in read_folders(data or starter_folder() / TERMINAL_TASKS):
+        if features := folder.unsupported():
+            notes.append(f"Left out {folder.name}. Not supported: {'; '.join(features)}.")
+        else:
+            tasks.append(terminal_task(folder))
+    settings = {"kind": "terminal"}
+    recipe = Recipe(tasks, None, settings, "terminal", "shell_agent.py", LARGER_MODEL, 900, notes)
+    if data:
+        return recipe
+    notes = ["The tasks are model-written. They need Docker; try `supervisor tasks check`."]
+    return replace(recipe, notes=notes, held_out=(5, 3))
+
+
 EXAMPLES: dict[str, Callable[[Path | None], Recipe]] = {
-    example.__name__: example for example in (banking77, gsm8k, spider)
+    example.__name__: example for example in (banking77, gsm8k, spider, terminal)
 }

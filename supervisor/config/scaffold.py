@@ -14,6 +14,7 @@ from supervisor.lessons.revise import EMPTY
 from supervisor.repo.folder import list_folder
 from supervisor.tasks.split import choose_scope, looks_like_labels, split_tasks
 from supervisor.tasks.task import Task, load_tasks
+from supervisor.terminal.folder import copy_task
 from supervisor.text import plural, write_atomically
 
 SPLITS = ("train", "validation", "test")
@@ -74,17 +75,16 @@ def scaffold(
     """Returns what to tell the user. It overwrites nothing, and writes nothing on bad input."""
     if (root / CONFIG_NAME).exists():
         raise BadInput(f"{root / CONFIG_NAME} exists already. Edit it, or init another folder.")
-    files, notes = (
-        _strategy(recipe.strategy if recipe else None),
-        list(recipe.notes if recipe else []),
-    )
+    files, notes = _strategy(recipe or Recipe([])), list(recipe.notes if recipe else [])
     if recipe:
         sets = _split(recipe, sizes, notes)
         labels = not recipe.strategy and looks_like_labels(sets[0])
         if not recipe.strategy:
             files |= {f"strategy_repo/prompts/{n}.md": text for n, text in PROMPTS[labels].items()}
         files |= {
-            f"tasks/{n}.jsonl": _jsonl(s, labels) for n, s in zip(SPLITS, sets, strict=True) if s
+            f"tasks/{name}.jsonl": _jsonl(tasks, labels)
+            for name, tasks in zip(SPLITS, sets, strict=True)
+            if tasks and not recipe.in_folders
         }
     else:
         folder, plain = starter_folder() / "tasks", TasksConfig(validation="")
@@ -92,20 +92,28 @@ def scaffold(
         sets = [load_tasks(folder / f"{name}.jsonl", plain) for name in SPLITS]
     scope, why = choose_scope(sets[1])
     files[CONFIG_NAME] = _config(recipe or Recipe([]), bool(sets[2]), scope, why, improver_model)
-    _write(root, files)
+    folders = {
+        f"tasks/{name}/{task.folder.name}": task.folder.path
+        for name, tasks in zip(SPLITS, sets, strict=True)
+        for task in tasks
+        if task.folder
+    }
+    _write(root, files, folders)
     counts = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
     return [f"Made a workspace in {root}. Tasks: {counts}.", *notes, f"Scope: {scope}. {why}."]
 
 
-def _strategy(example: str | None) -> dict[str, str]:
+def _strategy(recipe: Recipe) -> dict[str, str]:
     starter = starter_folder() / "strategy_repo"
-    folder = starter_folder() / "examples" / example if example else starter
-    paths = {name: starter / name for name in SHARED} | {n: folder / n for n in list_folder(folder)}
+    folder = starter_folder() / "examples" / recipe.strategy if recipe.strategy else starter
+    shared = () if recipe.in_folders else SHARED  # the shell agent is one file
+    paths = {name: starter / name for name in shared} | {n: folder / n for n in list_folder(folder)}
     return {f"strategy_repo/{name}": p.read_text(encoding="utf-8") for name, p in paths.items()}
 
 
 def _config(recipe: Recipe, has_test: bool, scope: str, why: str, model: dict[str, str]) -> str:
-    files = {name: f"tasks/{name}.jsonl" for name in SPLITS if has_test or name != "test"}
+    ending = "" if recipe.in_folders else ".jsonl"
+    files = {name: f"tasks/{name}{ending}" for name in SPLITS if has_test or name != "test"}
     return CONFIG.format(
         improver=f'kind = "agent"\n\n[improver.model]\n{_keys(model)}'
         if model
@@ -126,7 +134,8 @@ def _keys(table: Mapping[str, object]) -> str:
 def _split(recipe: Recipe, wanted: Sizes, notes: list[str]) -> list[list[Task]]:
     tasks, test = recipe.tasks, list[Task]()
     share = min(MOST_HELD_OUT, max(1, round(len(tasks) / 5)))
-    sizes = [wanted.validation or share, share if wanted.test is None else wanted.test]
+    usual = recipe.held_out or (share, share)
+    sizes = [wanted.validation or usual[0], usual[1] if wanted.test is None else wanted.test]
     if recipe.test is not None:
         sealed = {task.family for task in recipe.test}
         kept = [task for task in tasks if task.family not in sealed]
@@ -151,13 +160,16 @@ def _jsonl(tasks: Sequence[Task], labels: bool) -> str:
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def _write(root: Path, files: dict[str, str]) -> None:
-    for name, text in files.items():
-        if (root / name).exists() and (root / name).read_bytes() != text.encode():
+def _write(root: Path, files: dict[str, str], folders: dict[str, Path]) -> None:
+    for name in [*files, *folders]:
+        path = root / name
+        if path.exists() and (name in folders or path.read_bytes() != files[name].encode()):
             raise BadInput(
                 f"{root / name} exists and would be overwritten. Init an empty folder instead, "
                 "then point its supervisor.toml at your own files."
             )
+    for name, source in folders.items():
+        copy_task(source, root / name)
     kept = {"learning.md": EMPTY, "worktrees/.gitignore": "*\n"}
     for name, text in ({n: t for n, t in kept.items() if not (root / n).exists()} | files).items():
         write_atomically(root / name, text.encode())

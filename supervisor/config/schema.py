@@ -13,6 +13,8 @@ from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table,
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LOCAL_CONTEXT = 8192
+# Files that pytest or Python loads unasked, and that could therefore pass any test.
+TEST_HOOKS = ["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"]
 
 
 class StrategyConfig(Table):
@@ -38,7 +40,7 @@ class Columns(Table):
 
 
 class TasksConfig(Table):
-    kind: Literal["match", "command", "number", "sql"] = "match"
+    kind: Literal["match", "command", "number", "sql", "terminal"] = "match"
     train: str | None = None
     validation: str
     test: str | None = None
@@ -50,6 +52,8 @@ class TasksConfig(Table):
     databases: str | None = None
     sql_rule: Literal["spider", "bird"] = "spider"
     query_seconds: Positive = 30
+    network: bool = False
+    test_hooks: list[str] = TEST_HOOKS
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -59,6 +63,12 @@ class TasksConfig(Table):
             raise ValueError('has a grader that would never run; set kind = "command"')
         if (self.kind == "sql") != bool(self.databases):
             raise ValueError('kind = "sql" and databases = "FOLDER" go together; give both')
+        if self.kind != "terminal" and (self.network or self.test_hooks != TEST_HOOKS):
+            raise ValueError('network and test_hooks are only for kind = "terminal"; remove them')
+        if self.kind == "terminal" and (self.public or self.columns != Columns()):
+            raise ValueError("terminal tasks have no columns; remove public and columns")
+        if any("/" in name or "*" in name for name in self.test_hooks):
+            raise ValueError('test_hooks takes plain file names, such as "conftest.py"')
         if {self.columns.expected, "expected"} & set(self.public):
             raise ValueError("public lists the expected answer; remove it from that list")
         return self

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+TERMINAL_TASKS = "examples/terminal-tasks"
+
 
 def starter_folder() -> Path:
     """A wheel carries them inside the package; a checkout has them at its top."""

@@ -77,6 +77,11 @@ class Workspace:
         tasks = self.config.tasks
         return [self.path(name) for name in (tasks.train, tasks.validation, tasks.test) if name]
 
+    def task_folders(self) -> list[Path]:
+        """Where each terminal task really is: a split is often a folder of links."""
+        splits = self.task_files() if self.config.tasks.kind == "terminal" else []
+        return [path.resolve() for split in splits for path in split.glob("*") if path.is_dir()]
+
     def grader_files(self) -> list[Path]:
         """The scripts and data that the grader's command line names, but not its interpreter."""
         program, *arguments = self.config.tasks.grader or [""]
@@ -88,7 +93,8 @@ class Workspace:
     def private(self) -> list[Path]:
         """What is never part of a strategy and never shown in a sandbox."""
         own = [self.root / CONFIG_NAME, self.root / ".supervisor", self.state]
-        return [*own, self.learning, self.worktrees, *self.task_files(), *self.grader_files()]
+        tasks = [*self.task_files(), *self.task_folders(), *self.grader_files()]
+        return [*own, self.learning, self.worktrees, *tasks]
 
     @contextmanager
     def locked(self) -> Iterator[None]:

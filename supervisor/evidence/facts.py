@@ -8,12 +8,8 @@ from supervisor.gateway.pins import ALLOWED
 
 
 def facts(config: Config, validation_tasks: int) -> list[str]:
-    harness, model, gate = config.harness, config.model, config.gate_table.settings()
-    lines = [
-        f"A trial runs `{shlex.join(harness.command)}` for at most {harness.timeout_seconds:g} "
-        "seconds, with no network but the model's. Nothing can be installed: try a draft to see "
-        f"whether a package is there. Drafts get {config.improver.draft_trials} trials a candidate."
-    ]
+    model, gate = config.model, config.gate_table.settings()
+    lines = [f"{_trial(config)} Drafts get {config.improver.draft_trials} trials a candidate."]
     if model:
         lines.append(
             f"The model is {model.name}, at most {model.max_calls} calls a trial and "
@@ -30,3 +26,20 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
     if gate.objective != "score":
         lines.append(f"A change that scores no worse and saves {gate.objective} is kept too.")
     return lines + [f"From the gate: {note}" for note in caveats(validation_tasks, gate)]
+
+
+def _trial(config: Config) -> str:
+    harness, tasks = config.harness, config.tasks
+    runs = f"A trial runs `{shlex.join(harness.command)}`"
+    if tasks.kind != "terminal":
+        return (
+            f"{runs} for at most {harness.timeout_seconds:g} seconds, with no network but the "
+            "model's. Nothing can be installed: try a draft to see whether a package is there."
+        )
+    network = "the network if the task allows it" if tasks.network else "no network but the model's"
+    return (
+        f"{runs} in the task's own container, for at most $SUPERVISOR_SECONDS, with {network}. "
+        "The work is in $SUPERVISOR_WORKDIR. The strategy's Python has only the standard library. "
+        "Tests then score the container's state, with its services still up; what the strategy "
+        "prints does not count."
+    )

@@ -37,9 +37,10 @@ async def baseline(rig: Rig) -> None:
 
 def mishap(rig: Rig, trial: Trial) -> str:
     trace = read_trace(rig.workspace.traces, trial)
+    terminal = rig.config.tasks.kind == "terminal"
     what = {
         "crashed": f"It exited with {trace.get('exit_code')}",
-        "timed_out": "It ran past harness.timeout_seconds",
+        "timed_out": f"It ran past {'its time limit' if terminal else 'harness.timeout_seconds'}",
     }.get(trial.status, "It printed nothing")
     said = one_line(trace.get("stderr", "")[-500:], 500)
     return f"{what}: {said}" if said else f"{what}."

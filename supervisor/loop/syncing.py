@@ -58,6 +58,9 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     if config.tasks.databases:
         parts["databases"] = _databases(workspace.path(config.tasks.databases), tasks)
         parts["grader"] += [config.tasks.sql_rule, config.tasks.query_seconds]
+    if config.tasks.kind == "terminal":
+        parts["grader"] += [sorted(config.tasks.test_hooks)]
+        parts["network"] = config.tasks.network
     shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
     if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
         parts["training tasks that are also held out"] = withheld

@@ -24,11 +24,11 @@ def read_strategy(
     if not shutil.which("git"):
         raise BadInput("git was not found on PATH. Install git 2.35 or later.")
     try:
-        private = workspace.private()
+        private = set(workspace.private())
         names = {n for n in list_folder(root, {*private, *_ignored(root)}) if not is_key_file(n)}
         for name in known:
             path = root / name
-            if (path.is_file() or path.is_symlink()) and path not in private:
+            if (path.is_file() or path.is_symlink()) and private.isdisjoint([path, *path.parents]):
                 names.add(name)
         files = read_files(root, sorted(names))
     except Unreadable as error:
@@ -41,7 +41,7 @@ def read_strategy(
 
 def vet(workspace: Workspace, secrets: Secrets, root: Path, files: Files) -> Files:
     """Drop copies of the task files, and refuse what must not be recorded."""
-    answers = {path.read_bytes() for path in workspace.task_files() if path.is_file()} - {b""}
+    answers = _answers(workspace, {len(file.data) for file in files.values()} - {0})
     kept = {n: f for n, f in files.items() if f.data not in answers}
     for name, file in kept.items():
         if file.mode == LINK and _leaves(name, file):
@@ -54,6 +54,13 @@ def vet(workspace: Workspace, secrets: Secrets, root: Path, files: Files) -> Fil
     if not kept:
         raise BadInput(f"{root} has no files. Put the strategy there, or fix strategy.path.")
     return kept
+
+
+def _answers(workspace: Workspace, sizes: Collection[int]) -> set[bytes]:
+    """The task files, tests and solutions that are of one of these sizes."""
+    parts = [task / part for task in workspace.task_folders() for part in ("tests", "solution")]
+    paths = [*workspace.task_files(), *(path for part in parts for path in part.rglob("*"))]
+    return {path.read_bytes() for path in paths if path.is_file() and path.stat().st_size in sizes}
 
 
 def is_key_file(name: str) -> bool:

@@ -1,10 +1,11 @@
 """Pick the sandbox that the settings and this machine allow."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.config.schema import Config
-from supervisor.config.starter import starter_folder
+from supervisor.config.starter import TERMINAL_TASKS, starter_folder
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput, SupervisorError
 from supervisor.sandboxes import bubblewrap
@@ -29,6 +30,7 @@ def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
         return _docker(workspace, _engine(workspace))
     if (problem := bubblewrap.problem()) is None:
         unused = config.sandbox == "auto" and config.docker.model_fields_set
+        unused = unused and config.tasks.kind != "terminal"  # whose trials take its limits
         warning = 'Bubblewrap ignores the [docker] table. To use that, set sandbox = "docker".'
         return bubblewrap.Bubblewrap(_toolchain(workspace)), warning if unused else None
     if config.sandbox == "auto":
@@ -49,7 +51,7 @@ def end_leftovers(workspace: Workspace) -> None:
     """What a killed supervisor left: jobs without a sandbox, or a sandbox still being set up.
     Call it only with the workspace's lock."""
     kill_marked(OWNER, _owner(workspace))
-    if tries_docker(workspace.config):
+    if tries_docker(workspace.config) or workspace.config.tasks.kind == "terminal":
         with suppress(SupervisorError):  # a job that needs the engine will say what is wrong
             _engine(workspace).remove_labelled(owner_labels(workspace))
 
@@ -86,6 +88,14 @@ def _without(workspace: Workspace, problem: str) -> tuple[Sandbox, str]:
     return NoSandbox(_toolchain(workspace)), warning
 
 
+def hidden_paths(workspace: Workspace) -> list[Path]:
+    shipped = [starter_folder() / name for name in ("tasks", TERMINAL_TASKS)]
+    hidden = [*workspace.private(), workspace.strategy, *shipped]
+    # The user's own history may hold the task files too.
+    hidden += [folder / ".git" for path in list(hidden) for folder in path.parents]
+    return [path for path in dict.fromkeys(hidden) if path.exists() or path.name != ".git"]
+
+
 def _toolchain(workspace: Workspace) -> Toolchain:
     config = workspace.config
     commands = [config.harness.command, config.improver.command, config.strategy.check]
@@ -93,10 +103,7 @@ def _toolchain(workspace: Workspace) -> Toolchain:
     programs += {"claude-code": ["claude", "node"], "codex": ["codex", "node"]}.get(
         config.improver.kind, []
     )
-    hidden = [*workspace.private(), workspace.strategy, starter_folder() / "tasks"]
-    # The user's own history may hold the task files too.
-    hidden += [folder / ".git" for path in list(hidden) for folder in path.parents]
-    hidden = [path for path in dict.fromkeys(hidden) if path.exists() or path.name != ".git"]
+    hidden = hidden_paths(workspace)
     toolchain = discover(programs, [workspace.root, *hidden], workspace.root)
     toolchain.variables[OWNER] = _owner(workspace)
     return toolchain

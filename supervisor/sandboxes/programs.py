@@ -29,7 +29,9 @@ def require_program(key: str, command: Sequence[str], workspace: Workspace) -> N
     program = command[0]
     config = workspace.config
     sandboxed, in_strategy = key != "tasks.grader", "/" in program and not os.path.isabs(program)
-    if sandboxed and not in_strategy and config.docker.own_image and tries_docker(config):
+    in_task = key == "harness.command" and config.tasks.kind == "terminal"
+    in_image = in_task or (config.docker.own_image and tries_docker(config))
+    if sandboxed and not in_strategy and in_image:
         return  # it is the image that must have it
     folder = workspace.strategy if sandboxed else workspace.root
     if shutil.which(str(folder / program) if "/" in program else program):

@@ -1,7 +1,7 @@
 """Find the tasks that could only mislead: broken, trivial, flaky, duplicated or leaked."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from typing import get_args
 
@@ -11,6 +11,8 @@ from supervisor.tasks.task import Split, Task, TaskSets, fold
 from supervisor.text import one_line
 
 SPLITS: tuple[Split, ...] = get_args(Split)
+Examine = Callable[[Task], Awaitable[Flaw | None]]
+Scores = tuple[str, set[float]]  # what was tried, and every score that it got
 
 
 @dataclass(frozen=True)
@@ -21,39 +23,43 @@ class Problem:
     why: str
 
 
-async def check_tasks(tasks: TaskSets, grader: Grader, repeats: int, workers: int) -> list[Problem]:
+async def check_tasks(tasks: TaskSets, examine: Examine, workers: int) -> list[Problem]:
     every = [(split, task) for split in SPLITS for task in tasks.of(split).values()]
     waiting, flaws = enumerate(every), dict[int, Problem]()
 
     async def work() -> None:
         for at, (split, task) in waiting:
-            if flaw := await _flaw(task, grader, repeats):
+            if flaw := await examine(task):
                 flaws[at] = Problem(flaw.kind, split, task.id, flaw.why)
 
     await asyncio.gather(*(work() for _ in range(workers)))
     return [*(flaws[at] for at in sorted(flaws)), *_duplicates(tasks), *_leaks(tasks)]
 
 
-async def _flaw(task: Task, grader: Grader, repeats: int) -> Flaw | None:
+async def answer_flaw(grader: Grader, repeats: int, task: Task) -> Flaw | None:
     """A task with no `expected` has no reference answer, so only the empty one is tried."""
     try:
         if flaw := grader.flaw(task):
             return flaw
-        answers = {"an empty answer": "", "its reference answer": task.expected}
-        scores = {
-            name: {(await grader.grade(task, answer)).score for _ in range(repeats)}
-            for name, answer in answers.items()
+        empty, reference = [
+            {(await grader.grade(task, answer)).score for _ in range(repeats)}
             if answer is not None
-        }
+            else set[float]()
+            for answer in ("", task.expected)
+        ]
     except SupervisorError as error:
         return Flaw("broken", one_line(str(error), 300))
-    for name, seen in scores.items():
+    return flaw_in(("an empty answer", empty), ("its reference answer", reference))
+
+
+def flaw_in(no_work: Scores, reference: Scores) -> Flaw | None:
+    for name, seen in (no_work, reference):
         if len(seen) > 1:
             return Flaw("flaky", f"{name} scores from {min(seen):g} to {max(seen):g}")
-    if (reference := min(scores.get("its reference answer", {1.0}))) < 1:
-        return Flaw("broken", f"its reference answer scores {reference:g}")
-    if (empty := min(scores["an empty answer"])) >= 0.5:
-        return Flaw("trivial", f"an empty answer scores {empty:g}")
+    if (best := min(reference[1], default=1.0)) < 1:
+        return Flaw("broken", f"{reference[0]} scores {best:g}")
+    if (free := min(no_work[1])) >= 0.5:
+        return Flaw("trivial", f"{no_work[0]} scores {free:g}")
     return None
 
 

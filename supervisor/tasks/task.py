@@ -13,10 +13,12 @@ from supervisor.config.schema import Columns, TasksConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.tasks.rows import Row, column_key, missing_column, read_rows
-from supervisor.text import digest, printable
+from supervisor.terminal.folder import TaskFolder, read_folders
+from supervisor.text import digest, plural, printable, some
 
 Split = Literal["train", "validation", "test"]
 ROLES = ("id", "input", "expected", "group", "must_pass")
+FINGERPRINT = "files_sha256"  # in a terminal task's row, so that any change outdates its scores
 FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "": False}
 SQL_PUBLIC = ("db_id", "evidence")
 LAYOUTS = {
@@ -44,6 +46,7 @@ class Task:
     public: dict[str, Any]  # what the strategy is given
     written: dict[str, Any] = field(default_factory=dict)  # blank values, and the id's own type
     gold: str = ""  # the same for tasks that ask one thing in other words
+    folder: TaskFolder | None = None  # a terminal task's
 
     @property
     def expected(self) -> str | None:
@@ -83,9 +86,10 @@ class TaskSets:
             for name in (config.train, config.validation, config.test)
         )
         if not validation:
+            missing = "a folder for each task" if config.kind == "terminal" else "rows"
             raise BadInput(
                 f"{workspace.path(config.validation)} has no tasks, so nothing could be judged. "
-                "Add rows to it."
+                f"Add {missing} to it."
             )
         check_public(workspace.path(config.validation), list(validation.values()), config)
         return cls(train, validation, test)
@@ -98,7 +102,17 @@ class TaskSets:
         extra = {
             name for task in self.validation.values() for name in task.row.keys() - task.public
         }
-        return sorted(extra - set(ROLES))
+        return sorted(extra - {*ROLES, FINGERPRINT})
+
+    def network_warning(self, config: TasksConfig) -> str | None:
+        every = [*self.train.values(), *self.validation.values(), *self.test.values()]
+        wanting = sum(task.folder.manifest.wants_network for task in every if task.folder)
+        if config.network or not wanting:
+            return None
+        return (
+            f"The network stays off for {plural(wanting, 'task')} whose task.toml allows it, so "
+            "tests that download their tools will fail. To allow it: network = true under [tasks]."
+        )
 
     def studyable(self, show_validation: bool) -> list[Task]:
         """The training tasks whose text gives away no held-out task."""
@@ -108,6 +122,23 @@ class TaskSets:
 
 
 def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
+    return _load_folders(path) if config.kind == "terminal" else _load_rows(path, config)
+
+
+def terminal_task(folder: TaskFolder) -> Task:
+    folder.require_parts()
+    public = {"id": printable(folder.name), "input": folder.instruction()}
+    return Task(public["id"], public | {FINGERPRINT: folder.fingerprint()}, public, folder=folder)
+
+
+def _load_folders(path: Path) -> list[Task]:
+    folders = read_folders(path)
+    if refused := [f"{f.name} needs {' and '.join(u)}" for f in folders if (u := f.unsupported())]:
+        raise BadInput(f"{path}: not supported: {some(refused)}. Move those tasks elsewhere.")
+    return [terminal_task(folder) for folder in folders]
+
+
+def _load_rows(path: Path, config: TasksConfig) -> list[Task]:
     tasks: list[Task] = []
     places: dict[str, str] = {}
     copies: Counter[str] = Counter()

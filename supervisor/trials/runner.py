@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,15 @@ from gates import Arm
 from supervisor.config.workspace import Workspace
 from supervisor.gateway.model import Answering, Exchange, Model
 from supervisor.gateway.server import Gateway, Session
-from supervisor.journal.records import Purpose, Status, Trial
+from supervisor.journal.records import Purpose, Trial
 from supervisor.redaction import Secrets
 from supervisor.repo.folder import write_files
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
-from supervisor.sandboxes.base import Finished, Job, Mount, Sandbox
-from supervisor.tasks.grading import Grade, Grader
+from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.tasks.task import Split, Task, TaskSets
 from supervisor.text import digest, write_atomically
+from supervisor.trials.stage import Stage
 
 EXAMPLES = "/sandbox/examples.jsonl"
 
@@ -67,11 +67,10 @@ class TrialRunner:
     workspace: Workspace
     tasks: TaskSets
     repo: Repo
-    sandbox: Sandbox
+    stage: Stage
     mounts: Sequence[Mount]
     gateway: Gateway
     model: Model | None
-    grader: Grader
     secrets: Secrets
     _checkouts: dict[str, Path] = field(default_factory=dict)
 
@@ -95,30 +94,16 @@ class TrialRunner:
         self, plan: Plan, model: Answering | None
     ) -> tuple[dict[str, Any], Finished, Session]:
         """Runs and grades it, and keeps nothing. The first result is its trace."""
-        task, harness = self.tasks.of(plan.split)[plan.task], self.workspace.config.harness
+        task = self.tasks.of(plan.split)[plan.task]
         seed = int(digest([self.workspace.config.seed, plan.batch, plan.index])[:7], 16)
         examples = self._study_examples if plan.split == "train" else self._all_examples
-        async with self.gateway.session(model) as session:
-            with examples.without(task) as path:
-                given = {"SUPERVISOR_EXAMPLES": Mount(path, EXAMPLES), **self.grader.mounts(task)}
-                env = {name: self.sandbox.inside(mount) for name, mount in given.items()}
-                env["SUPERVISOR_SEED"] = str(seed)
-                job = Job(
-                    harness.command,
-                    self.checkout(plan.commit),
-                    harness.timeout_seconds,
-                    stdin=json.dumps(task.public) + "\n",
-                    # Seeded hashing, or the order of a set would differ in a replay.
-                    env={"PYTHONHASHSEED": str(seed), **harness.env, **env},
-                    mounts=[*self.mounts, *given.values()],
-                    link=session,
-                    clock=session.clock,
-                )
-                done = await session.guard(self.sandbox.run(job))
-        status = _status(done)
-        grade = (
-            await self.grader.grade(task, done.stdout.strip()) if status == "graded" else Grade(0.0)
-        )
+        with examples.without(task) as path:
+            job = self._job(task, plan.commit, seed, path)
+            async with self.stage.opened(task, job, self.gateway.port) as scene:
+                async with self.gateway.session(model) as session:
+                    linked = replace(job, link=session, clock=session.clock)
+                    done = await session.guard(scene.run(linked))
+                status, grade = await scene.judge(done)
         trace = {
             "task": task.public,
             "commit": plan.commit,
@@ -132,6 +117,21 @@ class TrialRunner:
             "exchanges": [exchange_json(exchange) for exchange in session.exchanges],
         }
         return trace, done, session
+
+    def _job(self, task: Task, commit: str, seed: int, examples: Path) -> Job:
+        harness = self.workspace.config.harness
+        given = {"SUPERVISOR_EXAMPLES": Mount(examples, EXAMPLES), **self.stage.mounts(task)}
+        env = {name: self.stage.inside(mount) for name, mount in given.items()}
+        env["SUPERVISOR_SEED"] = str(seed)
+        return Job(
+            harness.command,
+            self.checkout(commit),
+            harness.timeout_seconds,
+            stdin=json.dumps(task.public) + "\n",
+            # Seeded hashing, or the order of a set would differ in a replay.
+            env={"PYTHONHASHSEED": str(seed), **harness.env, **env},
+            mounts=[*self.mounts, *given.values()],
+        )
 
     def checkout(self, commit: str) -> Path:
         if commit not in self._checkouts:
@@ -150,14 +150,6 @@ class TrialRunner:
         """The improver reads these trials' traces, so no copy of a held-out task may be here."""
         rows = self.tasks.studyable(self.workspace.config.evidence.show_validation)
         return Examples(rows, self.workspace.scratch / "study.jsonl")
-
-
-def _status(done: Finished) -> Status:
-    if done.timed_out:
-        return "timed_out"
-    if done.code:
-        return "crashed"
-    return "graded" if done.stdout.strip() else "empty"
 
 
 def exchange_json(exchange: Exchange) -> dict[str, Any]:

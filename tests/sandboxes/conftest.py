@@ -1,16 +1,12 @@
 """Tests use only the engine that DOCKER_HOST names, and no image that needs a registry."""
 
-import io
 import os
-import shutil
-import subprocess
-import tarfile
 import uuid
 
 import pytest
 
 from supervisor.sandboxes.docker.engine import Engine
-from tests.sandboxes.support import Cable
+from tests.sandboxes.support import Cable, busybox_archive
 
 NAMED = os.environ.get("DOCKER_HOST")
 
@@ -34,19 +30,9 @@ def engine(need, tmp_path_factory):
 @pytest.fixture(scope="session")
 def busybox(engine, need):
     """The name of an image with a shell, no Python, no C library, and settings to be overruled."""
-    program = shutil.which("busybox")
-    need(None if program else "busybox is not installed (apt install busybox-static)")
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
-        tar.add(program, "bin/busybox")
-        for name in set(subprocess.check_output([program, "--list"], text=True).split()):
-            link = tarfile.TarInfo(f"bin/{name}")
-            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
-            if name != "busybox":
-                tar.addfile(link)
     name = f"supervisor-test-{uuid.uuid4().hex}"
     changes = ["ENV FLAVOUR=busybox", 'ENTRYPOINT ["false"]', "USER 4321"]
-    engine.api.import_image_from_data(archive.getvalue(), name, changes=changes)
+    engine.api.import_image_from_data(busybox_archive(need), name, changes=changes)
     yield name
     engine.api.remove_image(name, force=True)
 

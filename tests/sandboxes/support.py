@@ -1,6 +1,10 @@
 import asyncio
+import io
 import os
+import shutil
 import socket
+import subprocess
+import tarfile
 import tempfile
 import threading
 import uuid
@@ -90,3 +94,22 @@ def _pump(source, sink):
             sink.sendall(data)
     with suppress(OSError):
         sink.shutdown(socket.SHUT_WR)
+
+
+def busybox_archive(need, folders=()):
+    """A root file system with this machine's busybox in it."""
+    program = shutil.which("busybox")
+    need(None if program else "busybox is not installed (apt install busybox-static)")
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+        tar.add(program, "bin/busybox")
+        for name in set(subprocess.check_output([program, "--list"], text=True).split()):
+            link = tarfile.TarInfo(f"bin/{name}")
+            link.type, link.linkname = tarfile.SYMTYPE, "busybox"
+            if name != "busybox":
+                tar.addfile(link)
+        for name in folders:
+            folder = tarfile.TarInfo(name)
+            folder.type, folder.mode = tarfile.DIRTYPE, 0o1777
+            tar.addfile(folder)
+    return archive.getvalue()

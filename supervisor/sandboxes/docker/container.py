@@ -6,7 +6,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
-from typing import Any, TypeVar, cast
+from typing import IO, Any, TypeVar, cast
 
 from supervisor.errors import Outage
 from supervisor.sandboxes.base import Finished, Job
@@ -25,6 +25,15 @@ KILLED = 137
 class Container:
     def __init__(self, engine: Engine, name: str, spec: Spec, wire: Wire) -> None:
         self.name, self._engine, self._spec, self._wire = name, engine, spec, wire
+
+    @property
+    def alive(self) -> bool:
+        return not self._wire.broken
+
+    async def unpack(self, archive: IO[bytes]) -> None:
+        """A tar archive, at the root, which must not be read-only."""
+        with asking("could not copy files into a container"):
+            await _blocking(lambda: self._engine.api.put_archive(self.name, "/", archive))
 
     async def run(self, job: Job, env: Mapping[str, str], folder: str) -> Finished:
         """The job's command, input, clock and limits, with exactly `env`, in a folder inside.

@@ -28,6 +28,9 @@ Say = Callable[[str], None]
 class Image:
     id: str  # not the tag, which could move in the middle of a run
     variables: dict[str, str]
+    workdir: str = ""
+    user: str = ""
+    entrypoint: Sequence[str] = ()
 
 
 def named_image(engine: Engine, name: str, say: Say) -> Image:
@@ -48,10 +51,16 @@ def named_image(engine: Engine, name: str, say: Say) -> Image:
     return image
 
 
-def built_image(engine: Engine, dockerfile: Path, hidden: Sequence[Path], say: Say) -> Image:
+def built_image(
+    engine: Engine,
+    dockerfile: Path,
+    hidden: Sequence[Path],
+    say: Say,
+    never_sent: Sequence[str] = NEVER_SENT,
+) -> Image:
     """Built in the Dockerfile's folder, less what is hidden, and again only when that changes."""
     with tempfile.TemporaryFile() as context:
-        _pack(dockerfile, hidden, context)
+        _pack(dockerfile, hidden, never_sent, context)
         context.seek(0)
         tag = f"{REPOSITORY}:{hashlib.file_digest(context, 'sha256').hexdigest()[:32]}"
         context.seek(0)
@@ -85,8 +94,15 @@ def empty_image(engine: Engine) -> Image:
 
 def _inspect(engine: Engine, name: str) -> Image:
     facts = engine.api.inspect_image(name)  # type: ignore[no-untyped-call]
-    pairs = (entry.partition("=") for entry in (facts.get("Config") or {}).get("Env") or [])
-    return Image(facts["Id"], {key: value for key, _, value in pairs})
+    config = facts.get("Config") or {}
+    pairs = (entry.partition("=") for entry in config.get("Env") or [])
+    return Image(
+        facts["Id"],
+        {key: value for key, _, value in pairs},
+        config.get("WorkingDir") or "",
+        config.get("User") or "",
+        config.get("Entrypoint") or (),
+    )
 
 
 def _find(engine: Engine, name: str) -> Image | None:
@@ -123,12 +139,14 @@ def _failure(progress: Iterable[dict[str, Any]]) -> str:
     return ""
 
 
-def _pack(dockerfile: Path, hidden: Sequence[Path], archive: IO[bytes]) -> None:
+def _pack(
+    dockerfile: Path, hidden: Sequence[Path], never_sent: Sequence[str], archive: IO[bytes]
+) -> None:
     """Equal files give equal bytes, whoever wrote them and when."""
     size = 0
     try:
         with tarfile.open(fileobj=archive, mode="w") as tar:
-            for name in _context(dockerfile, hidden):
+            for name in _context(dockerfile, hidden, never_sent):
                 size += (dockerfile.parent / name).lstat().st_size
                 if size > MAX_CONTEXT:
                     raise BadInput(
@@ -143,13 +161,13 @@ def _pack(dockerfile: Path, hidden: Sequence[Path], archive: IO[bytes]) -> None:
         ) from None
 
 
-def _context(dockerfile: Path, hidden: Sequence[Path]) -> list[str]:
+def _context(dockerfile: Path, hidden: Sequence[Path], never_sent: Sequence[str]) -> list[str]:
     root, ignore = dockerfile.parent, dockerfile.with_name(".dockerignore")
     lines = read_text(ignore, 1 << 20).splitlines() if ignore.is_file() else []
     patterns = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
     inside = [path.relative_to(root) for path in hidden if root in path.parents]
     # As patterns they spare the walk. The check after it also holds for a name with a [ or a !.
-    patterns += [*NEVER_SENT, *map(os.fspath, inside)]
+    patterns += [*never_sent, *map(os.fspath, inside)]
     names = exclude_paths(str(root), patterns, dockerfile.name)
     return sorted(name for name in names if not any(map(Path(name).is_relative_to, inside)))
 

@@ -1,0 +1,6 @@
+#!/bin/sh
+set -e
+cat >greet.sh <<'END'
+#!/bin/sh
+echo "Hello, ${1:-world}!"
+END

@@ -1,0 +1,1 @@
+"""Terminal tasks, in the folder format of Harbor and Terminal-Bench 2."""
