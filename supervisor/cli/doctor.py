@@ -67,8 +67,11 @@ def _strategy(rig: "Rig") -> Finding:
 
 def _sandbox(rig: "Rig") -> Finding:
     name, docker = rig.sandbox.name, rig.config.docker
+    level = "warning" if name == "none" else "ok"
+    if rig.config.tasks.kind == "terminal":
+        return level, "sandbox", f"each task's own container for trials; {name} for the improver"
     if name != "docker":
-        return "warning" if name == "none" else "ok", "sandbox", name
+        return level, "sandbox", name
     image = docker.image or docker.dockerfile or "this machine's programs"
     limits = f"{docker.cpus:g} CPUs, {docker.memory_mb:,} MiB and {docker.processes:,} processes"
     return "ok", "sandbox", f"docker, with {image}; a job may use {limits}"

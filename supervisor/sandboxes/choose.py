@@ -29,8 +29,8 @@ def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
     if config.sandbox == "docker":
         return _docker(workspace, _engine(workspace))
     if (problem := bubblewrap.problem()) is None:
-        unused = config.sandbox == "auto" and config.docker.model_fields_set
-        unused = unused and config.tasks.kind != "terminal"  # whose trials take its limits
+        terminal = config.tasks.kind == "terminal"  # its trials take the table's limits
+        unused = config.sandbox == "auto" and config.docker.model_fields_set and not terminal
         warning = 'Bubblewrap ignores the [docker] table. To use that, set sandbox = "docker".'
         return bubblewrap.Bubblewrap(_toolchain(workspace)), warning if unused else None
     if config.sandbox == "auto":

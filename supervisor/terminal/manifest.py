@@ -47,6 +47,7 @@ class Verifier(Section):
     user: str | None = None
     environment_mode: Literal["shared", "separate"] | None = None
     environment: Any = None
+    collect: Any = None
 
 
 class Environment(Section):
@@ -95,6 +96,7 @@ class Manifest(BaseModel):
             "an accelerator (environment.gpus or tpu)": environment.gpus or environment.tpu,
             "a system other than Linux (environment.os)": environment.os.lower() != "linux",
             "a container for the tests (verifier.environment_mode)": separate,
+            "commands that collect files (verifier.collect)": verifier.collect,
             "a list of allowed hosts (network_mode)": "allowlist" in self._networks,
             "one network for the agent and another for the tests": len(self._networks) > 1,
         }

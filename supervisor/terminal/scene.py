@@ -11,7 +11,7 @@ from typing import Any
 from supervisor.errors import Outage
 from supervisor.journal.records import Status
 from supervisor.sandboxes.base import Finished, Job
-from supervisor.sandboxes.docker.container import Container
+from supervisor.sandboxes.docker.container import KILLED, Container
 from supervisor.sandboxes.docker.images import Image
 from supervisor.sandboxes.docker.python import Python
 from supervisor.sandboxes.docker.sandbox import IMAGE_PATH
@@ -27,6 +27,10 @@ ERRAND_SECONDS = 600  # two of them walk the whole image
 ERRAND_OUTPUT = 64 << 20
 NOT_THE_IMAGE = ("/proc", "/sys", "/dev", "/sandbox")
 IDLE = ("sh", "-c", "sleep 2147483647")  # what an entry point is given to run
+
+
+class Starved(Outage):
+    """An errand was killed, as it is when the container's memory is full."""
 
 
 @dataclass
@@ -74,9 +78,10 @@ class TerminalScene:
     async def judge(self, done: Finished) -> tuple[Status, Grade]:
         """The work counts however the agent ended, as the format has it."""
         status: Status = "timed_out" if done.timed_out else "crashed" if done.code else "graded"
-        if not self.container.alive:
-            return "crashed", Grade(0.0, "The agent used up the container's memory.")
-        return status, await self.test()
+        try:
+            return status, await self.test()
+        except Starved:  # there was room before the agent, so this is its doing
+            return "crashed", Grade(0.0, "The agent left no memory for the tests to run in.")
 
     async def test(self) -> Grade:
         # A process that the agent left could go on writing a reward where the format puts it.
@@ -146,7 +151,7 @@ class TerminalScene:
             return json.loads(done.stdout)
         except ValueError:
             said = one_line(done.stderr[-300:], 300) or f"exit code {done.code}"
-            raise Outage(
+            raise (Starved if done.code == KILLED and not done.timed_out else Outage)(
                 f"The container of task {self.task.name} is unusable ({said}), so it was not "
                 "scored."
             ) from None

@@ -43,6 +43,7 @@ def test_a_strategy_gets_the_instruction_without_its_canary(terminal):
         ("network_mode = 'allowlist'", {}, "allowed hosts"),
         ("[agent]\nnetwork_mode = 'no-network'", {}, "another for the tests"),
         ("[verifier]\nenvironment_mode = 'separate'", {}, "environment_mode"),
+        ("[[verifier.collect]]\ncommand = 'x'", {}, "verifier.collect"),
         ("[verifier.env]\nKEY = '${MY_KEY}'", {}, "${MY_KEY}"),
         ("", {"environment/docker-compose.yaml": ""}, "Docker Compose"),
         ("memory = 'lots'", {}, "environment.memory is 'lots'"),

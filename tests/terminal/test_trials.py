@@ -9,6 +9,7 @@ from supervisor.errors import BadInput, Outage
 from supervisor.sandboxes.choose import owner_labels
 from supervisor.sandboxes.docker import container
 from supervisor.sandboxes.docker.python import lent_python
+from tests.improvers.server import Turn
 from tests.sandboxes.support import containers
 from tests.terminal.support import BASE, REWARD, passes_if
 
@@ -90,12 +91,33 @@ def test_work_counts_after_a_time_out_or_a_crash(live):
     ]
 
 
+def test_an_agent_that_fills_the_memory_scores_0_and_halts_nothing(live, engine):
+    if "memory_mb" in engine.unenforced:
+        pytest.skip("this engine does not limit memory")
+    live.task(toml="memory_mb = 48")
+    [trace] = live.trials("dd if=/dev/zero of=/dev/shm/ballast bs=64k")
+    assert (trace["status"], trace["score"]) == ("crashed", 0)
+
+
 def test_a_missing_reward_halts_the_run_and_is_not_a_score(live):
     live.task(test="echo no pytest here")
     live.toy.write("strategy_repo/agent.sh", f"echo 1 >{REWARD}")
     said = live.toy.run(1, code=3)
     assert "wrote neither reward.txt" in said and "no pytest here" in said
     assert live.toy.state.trials == 0
+
+
+def test_a_task_that_is_edited_during_its_trial_is_not_scored(live, server):
+    def edit(body):
+        live.task(test=passes_if("true"))
+        return Turn("Hello.")
+
+    live.task()
+    server.script = [edit]
+    live.toy.set("model", provider="openai", name="small", base_url=f"{server.url}/v1")
+    call = "wget -O - --header x-api-key:$OPENAI_API_KEY --post-data '{\"messages\": []}'"
+    with pytest.raises(BadInput, match="changed during the run"):
+        live.trials(f"{call} $OPENAI_BASE_URL/chat/completions")
 
 
 def test_unfinished_tests_cannot_pass_the_work(live):

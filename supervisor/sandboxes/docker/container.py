@@ -26,10 +26,6 @@ class Container:
     def __init__(self, engine: Engine, name: str, spec: Spec, wire: Wire) -> None:
         self.name, self._engine, self._spec, self._wire = name, engine, spec, wire
 
-    @property
-    def alive(self) -> bool:
-        return not self._wire.broken
-
     async def unpack(self, archive: IO[bytes]) -> None:
         """A tar archive, at the root, which must not be read-only."""
         with asking("could not copy files into a container"):
