@@ -102,8 +102,10 @@ def _judge(
     if recording.divergence:
         return recording.divergence, incidental, True
     if trial.status == "timed_out":
-        if trace["status"] == "timed_out" and not trial.score:
+        if trace["status"] == "timed_out" and trace["score"] == trial.score:
             return None, incidental, True
+        if trace["status"] == "timed_out":  # a terminal task is tested even then
+            return Difference("score", f"{trial.score:g}", f"{trace['score']:g}"), incidental, True
         faster = Difference("status", trial.status, trace["status"], "the machine's speed")
         return None, [*incidental, faster], False
     if trace["status"] != trial.status:
