@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import gates
 from improver.base import Improver
+from supervisor.cli.needs import TABLES, check_priced, check_programs, models_of
 from supervisor.cli.progress import Progress
 from supervisor.config.schema import Config, GateConfig, ModelConfig
 from supervisor.config.workspace import Workspace
@@ -39,7 +40,6 @@ from supervisor.sandboxes.choose import choose_sandbox, end_leftovers
 from supervisor.sandboxes.programs import (
     harness_scripts,
     improver_command,
-    require_program,
     user_mounts,
 )
 from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
@@ -51,9 +51,7 @@ from supervisor.trials.runner import TrialRunner
 from supervisor.trials.stage import AnswerStage, Stage
 
 T = TypeVar("T")
-TABLES: dict[Role, str] = {"task": "model", "improver": "improver.model"}
 RULES = {"default": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
-PROGRAMS = {"claude-code": ["claude"], "codex": ["codex"]}
 
 
 def with_rig(
@@ -170,51 +168,9 @@ def _harness_mounts(workspace: Workspace) -> list[Mount]:
     return named + harness_scripts(workspace)
 
 
-def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
-    both: dict[Role, ModelConfig | None] = {
-        "task": config.model,
-        "improver": config.improver.model if improving else None,
-    }
-    return {role: model for role, model in both.items() if model}
-
-
 def secrets_of(config: Config) -> Secrets:
     keys = [model.api_key_env for model in models_of(config, True).values()]
     return Secrets([*keys, config.review.token_env])
-
-
-def check_programs(workspace: Workspace, improving: bool) -> None:
-    config = workspace.config
-    improver = improver_command(workspace)[0] or PROGRAMS.get(config.improver.kind)
-    commands = {
-        "harness.command": config.harness.command,
-        "tasks.grader": config.tasks.grader,
-        "strategy.check": config.strategy.check,
-        "improver.command": improver if improving else None,
-    }
-    for key, command in commands.items():
-        if command:
-            require_program(key, command, workspace)
-
-
-def check_priced(config: Config, role: Role, model: ModelConfig) -> None:
-    """An unknown price is not $0, so whatever counts dollars needs a known one."""
-    needs = {
-        "limits.dollars": config.limits.dollars,
-        "improver.max_dollars": role == "improver" and config.improver.max_dollars,
-        'objective = "dollars"': role == "task"
-        and config.gate_table.settings().objective == "dollars",
-    }
-    paid = [m for m in models_of(config, True).values() if m.provider != "local"]
-    if model.provider == "local" and paid:  # the cap is for the other, and this one is free
-        del needs["limits.dollars"]
-    for setting, used in needs.items():
-        if used and find_pricing(model) is None:
-            raise BadInput(
-                f"supervisor.toml: {setting} needs a price, and none is known for {model.name}. "
-                f"Under [{TABLES[role]}] add prices = {{input = 1.0, output = 5.0}}, in dollars "
-                "per million tokens, or limit trials instead."
-            )
 
 
 def _model(

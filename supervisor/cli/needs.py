@@ -1,0 +1,53 @@
+"""What the settings need of this machine and its providers, checked before any work."""
+
+from supervisor.config.schema import Config, ModelConfig
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
+from supervisor.gateway.budget import find_pricing
+from supervisor.journal.records import Role
+from supervisor.sandboxes.programs import improver_command, require_program
+
+TABLES: dict[Role, str] = {"task": "model", "improver": "improver.model"}
+PROGRAMS = {"claude-code": ["claude"], "codex": ["codex"]}
+
+
+def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
+    both: dict[Role, ModelConfig | None] = {
+        "task": config.model,
+        "improver": config.improver.model if improving else None,
+    }
+    return {role: model for role, model in both.items() if model}
+
+
+def check_programs(workspace: Workspace, improving: bool) -> None:
+    config = workspace.config
+    improver = improver_command(workspace)[0] or PROGRAMS.get(config.improver.kind)
+    commands = {
+        "harness.command": config.harness.command,
+        "tasks.grader": config.tasks.grader,
+        "strategy.check": config.strategy.check,
+        "improver.command": improver if improving else None,
+    }
+    for key, command in commands.items():
+        if command:
+            require_program(key, command, workspace)
+
+
+def check_priced(config: Config, role: Role, model: ModelConfig) -> None:
+    """An unknown price is not $0, so whatever counts dollars needs a known one."""
+    needs = {
+        "limits.dollars": config.limits.dollars,
+        "improver.max_dollars": role == "improver" and config.improver.max_dollars,
+        'objective = "dollars"': role == "task"
+        and config.gate_table.settings().objective == "dollars",
+    }
+    paid = [m for m in models_of(config, True).values() if m.provider != "local"]
+    if model.provider == "local" and paid:  # the cap is for the other, and this one is free
+        del needs["limits.dollars"]
+    for setting, used in needs.items():
+        if used and find_pricing(model) is None:
+            raise BadInput(
+                f"supervisor.toml: {setting} needs a price, and none is known for {model.name}. "
+                f"Under [{TABLES[role]}] add prices = {{input = 1.0, output = 5.0}}, in dollars "
+                "per million tokens, or limit trials instead."
+            )
