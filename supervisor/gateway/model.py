@@ -176,7 +176,7 @@ class Model:
         if reply.status != 200:
             raise Outage(
                 f"The model {self.config.name} refuses every request: "
-                f"{one_line(reply.error() or reply.text, 300)}. Check its settings."
+                f"{one_line(reply.error() or reply.text, 300).rstrip('.')}. Check its settings."
             )
 
 

@@ -60,11 +60,11 @@ class Trees:
         if any(side.mode not in (PLAIN, EXECUTABLE) for side in sides):
             return None
         mode = theirs.mode if old.mode == new.mode else new.mode
-        texts = [self._read(side) for side in sides]
+        before, ours, other = (self._read(side) for side in sides)
         index = self._git.merge_trees(self._alone(old), self._alone(theirs), self._alone(new))
         if index.conflicts is None:
             return Entry(str(index["file"].id), mode)
-        merged = merge_lines(*texts)
+        merged = merge_lines(before, ours, other, in_place=True)
         return None if merged is None else Entry(str(self._git.create_blob(merged)), mode)
 
     def _read(self, entry: Entry) -> bytes:

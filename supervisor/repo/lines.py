@@ -1,7 +1,6 @@
 """A merge for changes that git calls a conflict only because they touch.
 
-Edits of neighbouring settings, or two lines added to the end of a prompt, do not clash. The result
-is only ever a candidate, a revert or a pull request, never a silent change to the user's files.
+Edits of neighbouring settings, or two lines added to the end of a prompt, do not clash.
 """
 
 from collections.abc import Iterator
@@ -10,8 +9,9 @@ from difflib import SequenceMatcher
 Change = tuple[int, int, tuple[bytes, ...]]  # these lines take the place of base[start:end]
 
 
-def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """None if both changed the same line. Where both add at one place, theirs comes first."""
+def merge_lines(base: bytes, ours: bytes, theirs: bytes, in_place: bool = False) -> bytes | None:
+    """None if both changed the same line. Where both add at one place, theirs comes first.
+    `in_place` merges only lines rewritten one for one, for a result that no gate will judge."""
     if b"\0" in base + ours + theirs:
         return None
     lines = base.splitlines(keepends=True)
@@ -19,7 +19,7 @@ def merge_lines(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     changes = [change for change in both if not any(_within(change, other) for other in both)]
     merged, done = list[bytes](), 0
     for start, end, new in sorted(changes, key=lambda change: change[:2]):
-        if start < done:
+        if start < done or (in_place and not end - start == len(new) == 1):
             return None
         merged += [*lines[done:start], *new]
         done = end

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from supervisor.gateway.model import HELLO
 from supervisor.journal.store import read_state
 from tests.improvers.project import (
     CALL_DOLLARS,
@@ -94,6 +95,10 @@ def test_useless_replies_are_invalid_cost_no_trials_and_stop_at_the_cap(make, se
 def test_a_program_that_fails_or_loses_its_conversation(make, server, kind):
     project = make(kind, settings="repairs = 0")
     forget = 'rm -rf "$HOME/.claude/projects" "$HOME/.codex/sessions"; echo x >> agent.sh'
+    # The gateway's own plain request works, so the refusals are the program's fault.
+    server.screen = lambda body: (
+        Turn("Hello.") if body.get("messages") == HELLO["messages"] else None
+    )
     server.script = [SHELLS[kind]("true"), *[refusal("The request is malformed.")] * 5]
     project.run()
     server.script = [SHELLS[kind](forget), Turn(HYPOTHESIS), REFLECTION]
