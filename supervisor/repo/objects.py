@@ -132,7 +132,8 @@ class Repo:
         sides = [self.files(side) for side in (parent, commit, onto)] if conflicts else []
         for name in list(conflicts):
             if all(name in side for side in sides):
-                merged = merge_lines(*(side[name].data for side in sides))
+                base, ours, theirs = (side[name].data for side in sides)
+                merged = merge_lines(base, ours, theirs)
                 if merged is not None:
                     files[name] = File(merged, files[name].mode)
                     conflicts.remove(name)

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from supervisor.gateway.model import HELLO
 from supervisor.journal.store import read_state
 from tests.improvers.project import (
     CALL_DOLLARS,
@@ -97,7 +96,7 @@ def test_a_program_that_fails_or_loses_its_conversation(make, server, kind):
     forget = 'rm -rf "$HOME/.claude/projects" "$HOME/.codex/sessions"; echo x >> agent.sh'
     # The gateway's own plain request works, so the refusals are the program's fault.
     server.screen = lambda body: (
-        Turn("Hello.") if body.get("messages") == HELLO["messages"] else None
+        Turn("Hello.") if "tools" not in body and "input" not in body else None
     )
     server.script = [SHELLS[kind]("true"), *[refusal("The request is malformed.")] * 5]
     project.run()
