@@ -8,7 +8,7 @@ from gates.records import Interval, TaskRow, Verdict
 
 FEWEST_PAIRS = 8  # with fewer, an interval spans nearly everything
 FEWEST_TRIALS = 3  # the same for each arm, where they were not paired
-_ORDER = ("broke", "fixed", "lower", "higher", "cleared", "same")
+_ORDER = ("broke", "fixed", "lower", "higher", "unsure", "cleared", "same")
 
 
 def explain(case: Case, ruling: Ruling) -> Verdict:
@@ -83,4 +83,6 @@ def _status(case: Case, task: str, before: Tally, after: Tally | None) -> str:
         return ruled if abs(change) < 0.1 else "higher" if change > 0 else "lower"
     if change > 0.1 and fall(after, before) > 3:
         return "fixed" if change >= 0.5 else "higher"
-    return "lower" if change < -0.1 and fall(before, after) > 3 else ruled
+    if change < -0.1 and fall(before, after) > 3:
+        return "lower"
+    return "unsure" if ruled == "same" and abs(change) >= 0.5 else ruled  # too few trials to say

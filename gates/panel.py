@@ -38,7 +38,7 @@ def prove_gain(case: Case, risk: float) -> Steps[str]:
         for wager, difference in zip(wagers, differences, strict=True):
             bet.settle(wager.stake, difference)
             belief.update(wager.position)
-    return f"A gain on this panel was proven in {(case.trials - before) // 2} fresh pairs"
+    return f"A gain on at least one task was proven in {(case.trials - before) // 2} fresh pairs"
 
 
 def _screen(case: Case, belief: Belief) -> Steps[None]:

@@ -148,3 +148,12 @@ def test_init_writes_nothing_on_bad_input_and_overwrites_nothing(tmp_path):
     (tmp_path / "new/tasks").mkdir()
     (tmp_path / "new/tasks/train.jsonl").write_text("mine")
     assert "would be overwritten" in init(tmp_path / "new", code=2)
+
+
+def test_init_warns_of_an_unprotected_label_and_of_swapped_columns(toy):
+    toy.write("t.csv", "text,team\n" + "".join(f"ticket {n},team{n % 3}\n" for n in range(30)))
+    columns = "--tasks", "t.csv", "--validation-size", 2
+    said = toy.cli("init", "a", *columns, "--input", "text", "--expected", "team").output
+    assert "no validation row has team" in said
+    said = toy.cli("init", "b", *columns, "--input", "team", "--expected", "text").output
+    assert "swapped" in said

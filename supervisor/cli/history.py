@@ -114,6 +114,8 @@ def export(
     trials = [(t, at) for t, at in trials if candidate in (None, t.candidate)]
     if output:
         workspace.check_output(output)
+    if output and output.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise BadInput(f"{output}: workbooks are not written. Name a .csv file; Excel opens it.")
     if kind == Format.atif:
         return _export_atif(workspace, [trial for trial, _ in trials], output)
     rows = (row_of(trial, when(at, exact=True), workspace.traces) for trial, at in trials)

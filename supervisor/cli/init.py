@@ -70,7 +70,9 @@ def init(
         say(*scaffold(root, recipe, Sizes(validation_size, test_size, seed), model))
     if describe:
         _describe(root, describe)
-    say(f"Next: {'' if folder == Path() else f'cd {folder} && '}supervisor run")
+    say(
+        f"Next: {'' if folder == Path() else f'cd {folder} && '}supervisor doctor && supervisor run"
+    )
 
 
 def _model_table(written: str, base_url: str) -> dict[str, str]:

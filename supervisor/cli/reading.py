@@ -8,7 +8,7 @@ import typer
 
 from supervisor.cli.common import Json, here, print_json, say, table
 from supervisor.errors import BadInput, CheckFailed
-from supervisor.text import plural, some
+from supervisor.text import one_line, plural, some
 
 if TYPE_CHECKING:
     from supervisor.config.workspace import Workspace
@@ -103,8 +103,26 @@ def show(
         say(f"Diagnosis: {diagnosis}")
     if verdict and verdict.tasks:
         rows, more_rows = task_rows(verdict, None if every else ROWS)
-        say("", table(HEADER, rows), *[f"and {more_rows} more (--all)"] * bool(more_rows))
+        inputs = _inputs(workspace)
+        rows = [[*row, one_line(inputs.get(row[0], ""), 50)] for row in rows]
+        say(
+            "",
+            table((*HEADER, "input"), rows),
+            *[f"and {more_rows} more (--all)"] * bool(more_rows),
+        )
     return say("", diff.rstrip())
+
+
+def _inputs(workspace: "Workspace") -> dict[str, str]:
+    """An id may be only a hash. The record stays readable without the task file."""
+    from supervisor.tasks.task import as_text, load_tasks
+
+    config = workspace.config.tasks
+    try:
+        tasks = load_tasks(workspace.path(config.validation), config)
+    except BadInput:
+        return {}
+    return {task.id: as_text(task.row["input"]) for task in tasks}
 
 
 def frontier(
@@ -136,7 +154,7 @@ def frontier(
                 e.id,
                 "champion" if e.commit == state.champion else e.outcome,
                 f"{e.score:.0%}",
-                f"{e.cost:.6g}",
+                f"{e.cost:,.0f}" if unit == "tokens" else f"{e.cost:.3g}",
                 e.trials,
             )
             for e in best

@@ -105,7 +105,7 @@ def terminal(data: Path | None) -> Recipe:
     recipe = Recipe(tasks, None, settings, "terminal", "shell_agent.py", LARGER_MODEL, 900, notes)
     if data:
         return recipe
-    notes = ["The tasks are model-written. They need Docker; try `supervisor tasks check`."]
+    notes = ["The tasks are model-written. They need Docker, whatever `sandbox` says."]
     return replace(recipe, notes=notes, held_out=(5, 3))
 
 

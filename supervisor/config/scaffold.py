@@ -15,13 +15,13 @@ from supervisor.repo.folder import list_folder
 from supervisor.tasks.split import choose_scope, looks_like_labels, split_tasks
 from supervisor.tasks.task import Task, load_tasks
 from supervisor.terminal.folder import copy_task
-from supervisor.text import plural, write_atomically
+from supervisor.text import plural, some, write_atomically
 
 SPLITS = ("train", "validation", "test")
 MOST_HELD_OUT = 2000
 SHARED = ("client.py", "retrieval.py")  # the examples use the starter's
 CONFIG = """\
-# Every setting is described in docs/configuration.md.
+# Every setting is described in strategy-supervisor's docs/configuration.md.
 sandbox = "auto"
 workers = 2
 
@@ -80,6 +80,7 @@ def scaffold(
         sets = _split(recipe, sizes, notes)
         labels = not recipe.strategy and looks_like_labels(sets[0])
         if not recipe.strategy:
+            notes += _doubts(sets, labels)
             files |= {f"strategy_repo/prompts/{n}.md": text for n, text in PROMPTS[labels].items()}
         files |= {
             f"tasks/{name}.jsonl": _jsonl(tasks, labels)
@@ -101,6 +102,19 @@ def scaffold(
     _write(root, files, folders)
     counts = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
     return [f"Made a workspace in {root}. Tasks: {counts}.", *notes, f"Scope: {scope}. {why}."]
+
+
+def _doubts(sets: list[list[Task]], labels: bool) -> list[str]:
+    every = [task for tasks in sets for task in tasks]
+    answers = {task.expected or "" for task in every}
+    if 4 * len({task.key for task in every}) <= len(answers):
+        return ["Warning: a few inputs have many answers. Are --input and --expected swapped?"]
+    if labels and (unseen := sorted(answers - {task.expected for task in sets[1]})):
+        return [
+            f"Warning: no validation row has {some(unseen)}, so the gate cannot protect that. "
+            "Raise --validation-size, or try another --seed."
+        ]
+    return []
 
 
 def _strategy(recipe: Recipe) -> dict[str, str]:

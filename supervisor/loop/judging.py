@@ -27,6 +27,11 @@ async def judge(rig: Rig) -> None:
         f"Candidate {candidate.id} {outcome} after {plural(candidate.trials, 'trial')}. "
         f"{verdict.reason}"
     )
+    if verdict.code == "regressed" and candidate.near_miss:
+        rig.report.say(
+            "It also fixed tasks. To allow such trades, set gate.allowed_regressions, then "
+            f"`supervisor replay {candidate.id} --onto champion`."
+        )
 
 
 def open_hearing(rig: Rig, candidate: Candidate, batch: str) -> HearingOpened:

@@ -25,7 +25,9 @@ class Engine:
         """The one that the `docker` command would use: DOCKER_HOST, else the current context."""
         if not (os.environ.get("DOCKER_HOST") or "unix:").startswith("unix:"):
             raise _remote()
-        with asking("does not answer", "Start it, and check DOCKER_HOST and your right to use it"):
+        with asking(
+            "does not answer", "Install or start it, and check DOCKER_HOST and your right to use it"
+        ):
             self.api = docker.from_env(timeout=ANSWER_SECONDS).api
             if self.api.base_url != "http+docker://localhost":
                 raise _remote()
