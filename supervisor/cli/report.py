@@ -19,7 +19,8 @@ NAME = "report.html"
 
 def report(
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help=f"Default: {NAME} in the workspace.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help=f"Default: {NAME} in the workspace."),
     ] = None,
     serve: Annotated[bool, typer.Option("--serve", help="Follow a run, on loopback.")] = False,
     port: Annotated[
