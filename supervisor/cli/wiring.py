@@ -169,8 +169,7 @@ def _harness_mounts(workspace: Workspace) -> list[Mount]:
 
 
 def secrets_of(config: Config) -> Secrets:
-    keys = [model.api_key_env for model in models_of(config, True).values()]
-    return Secrets([*keys, config.review.token_env])
+    return Secrets(config.key_variables)
 
 
 def _model(

@@ -200,5 +200,11 @@ class Config(Table):
     docker: DockerConfig = DockerConfig()
 
     @property
+    def key_variables(self) -> list[str | None]:
+        """The variables that hold a key, whatever they are called."""
+        models = (self.model, self.improver.model)
+        return [*(model.api_key_env for model in models if model), self.review.token_env]
+
+    @property
     def gate_table(self) -> _GateTable:
         return self.gate

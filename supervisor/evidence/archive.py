@@ -10,7 +10,7 @@ from supervisor.journal.records import Trial
 from supervisor.journal.state import Candidate, State
 from supervisor.text import plural
 
-Scores = dict[tuple[str, str], list[float]]  # by split and task
+Means = dict[tuple[str, str], float]  # by split and task
 PASS = 0.5
 MOST_SUGGESTED = 2
 
@@ -37,12 +37,8 @@ def archive(state: State) -> list[Entry]:
     baseline = state.batch(state.baseline_batch)
     if not baseline:
         return []
-    trials: dict[str, list[Trial]] = defaultdict(list)
-    for name in state.batches:
-        if name.startswith(f"{state.epoch}/"):
-            for trial in state.batch(name):
-                trials[trial.commit].append(trial)
-    scores = {commit: by_task(listed) for commit, listed in trials.items()}
+    trials = trials_by_commit(state)
+    scores = {commit: task_means(listed) for commit, listed in trials.items()}
     start = state.epoch_start
     levels = {start: fmean(trial.score for trial in baseline)}
     entries = [_entry(0, start, "baseline", levels[start], trials[start])]
@@ -56,15 +52,25 @@ def archive(state: State) -> list[Entry]:
     return entries
 
 
-def by_task(trials: Iterable[Trial]) -> Scores:
-    scores: Scores = defaultdict(list)
+def trials_by_commit(state: State) -> dict[str, list[Trial]]:
+    """This epoch's."""
+    trials = defaultdict(list)
+    for name in state.batches:
+        if name.startswith(f"{state.epoch}/"):
+            for trial in state.batch(name):
+                trials[trial.commit].append(trial)
+    return trials
+
+
+def task_means(trials: Iterable[Trial]) -> Means:
+    scores = defaultdict(list)
     for trial in trials:
         scores[trial.split, trial.task].append(trial.score)
-    return scores
+    return {task: fmean(listed) for task, listed in scores.items()}
 
 
-def _estimate(level: float, parent: Scores, own: Scores) -> float:
-    pairs = [(fmean(parent[task]), fmean(own[task])) for task in own if task in parent]
+def _estimate(level: float, parent: Means, own: Means) -> float:
+    pairs = [(parent[task], own[task]) for task in own if task in parent]
     estimate = level
     for passed, share in ((True, level), (False, 1 - level)):
         changes = [new - old for old, new in pairs if (old >= PASS) == passed]
@@ -90,12 +96,14 @@ def frontier(entries: list[Entry]) -> list[Entry]:
 
 def flips(state: State, candidate: Candidate) -> tuple[list[str], list[str]]:
     """The training tasks that a candidate fixed and broke."""
-    parent = by_task(state.batch(state.training_batch(candidate.proposed.parent, candidate.epoch)))
+    parent = task_means(
+        state.batch(state.training_batch(candidate.proposed.parent, candidate.epoch))
+    )
     fixed: list[str] = []
     broke: list[str] = []
-    for key, scores in by_task(state.batch(candidate.training_batch)).items():
-        if key in parent and (fmean(parent[key]) >= PASS) != (fmean(scores) >= PASS):
-            (fixed if fmean(scores) >= PASS else broke).append(key[1])
+    for key, mean in task_means(state.batch(candidate.training_batch)).items():
+        if key in parent and (parent[key] >= PASS) != (mean >= PASS):
+            (fixed if mean >= PASS else broke).append(key[1])
     return fixed, broke
 
 

@@ -1,18 +1,21 @@
 """Pass rates and costs for the charts: the archive's estimates in every epoch, with intervals."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from math import hypot
 from statistics import fmean
 
-from supervisor.evidence.archive import PASS, Entry, archive, frontier
-from supervisor.journal.records import Trial
+from supervisor.evidence.archive import (
+    PASS,
+    Entry,
+    Means,
+    archive,
+    frontier,
+    task_means,
+    trials_by_commit,
+)
 from supervisor.journal.state import Candidate, State
 from supervisor.page.history import History
 from supervisor.reports.intervals import Estimate, gain_interval, score_interval
-
-Means = dict[tuple[str, str], float]  # by split and task
 
 
 @dataclass(frozen=True)
@@ -63,19 +66,8 @@ def epochs(history: History) -> list[Epoch]:
     return found
 
 
-def task_means(trials: Iterable[Trial]) -> Means:
-    scores = defaultdict(list)
-    for trial in trials:
-        scores[trial.split, trial.task].append(trial.score)
-    return {task: sum(listed) / len(listed) for task, listed in scores.items()}
-
-
 def _points(state: State) -> list[Point]:
-    trials = defaultdict(list)
-    for name, batch in state.batches.items():
-        for trial in batch.values() if name.startswith(f"{state.epoch}/") else ():
-            trials[trial.commit].append(trial)
-    means = {commit: task_means(listed) for commit, listed in trials.items()}
+    means = {commit: task_means(listed) for commit, listed in trials_by_commit(state).items()}
     entries = archive(state)
     best = {entry.id for entry in frontier(entries)}
     points: list[Point] = []

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from supervisor.evidence.archive import task_means
 from supervisor.journal.state import Candidate, State
 from supervisor.page.dossiers import KEPT
-from supervisor.page.estimates import task_means
 from supervisor.page.veil import Veil
 
 TASKS, CANDIDATES = 40, 50

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from supervisor.evidence.archive import Means, task_means
 from supervisor.gateway.usage import Usage
 from supervisor.journal.records import Trial
-from supervisor.page.estimates import Means, task_means
 from supervisor.page.history import History, Look
 from supervisor.page.veil import Veil
 from supervisor.page.words import per_solved

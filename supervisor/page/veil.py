@@ -24,8 +24,7 @@ class Veil:
     and with tasks that were sealed after they had run."""
 
     def __init__(self, workspace: Workspace, state: State) -> None:
-        models = (workspace.config.model, workspace.config.improver.model)
-        self._secrets = Secrets(model.api_key_env for model in models if model)
+        self._secrets = Secrets(workspace.config.key_variables)
         self.blind = False  # the sealed tasks are unreadable, so copies cannot be recognised
         tasks = TaskSets({}, {}, {})
         if workspace.config.tasks.test and state.trials:

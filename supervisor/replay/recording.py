@@ -25,7 +25,6 @@ class Recording:
         self.unused = dict(self._all)
         self.incidental: list[Difference] = []
         self.divergence: Difference | None = None
-        self.outran = False  # it got further than a trial that ran out of time
 
     async def call(
         self, api: Api, asked: Json, headers: Mapping[str, str], clock: Clock
@@ -59,8 +58,7 @@ class Recording:
                 self.incidental += found
                 return number
             nearest = nearest or found[0]
-        self.outran = self._timed_out and not waiting
-        if not self.outran:
+        if waiting or not self._timed_out:  # else it only got further than a trial that timed out
             self.divergence = nearest or Difference("model calls", "no more", "one more")
         return None
 

@@ -2,11 +2,10 @@
 
 import random
 from dataclasses import asdict
-from statistics import fmean
 from typing import Any
 
 from supervisor.errors import BadInput
-from supervisor.evidence.archive import by_task
+from supervisor.evidence.archive import task_means
 from supervisor.gateway.usage import Usage
 from supervisor.journal.records import Looked, Trial
 from supervisor.loop.rig import Rig
@@ -50,7 +49,7 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
 
 
 def _means(trials: list[Trial]) -> list[float]:
-    return [fmean(scores) for _, scores in sorted(by_task(trials).items())]
+    return [mean for _, mean in sorted(task_means(trials).items())]
 
 
 def _arm(trials: list[Trial]) -> dict[str, Any]:
