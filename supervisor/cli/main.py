@@ -90,7 +90,8 @@ for _command in (
 ):
     app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))
 _tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work on the task files.")
-_tasks.command()(_guarded(tasks.check))
+for _command in tasks.COMMANDS:
+    _tasks.command()(_guarded(_command))
 app.add_typer(_tasks, name="tasks")
 
 

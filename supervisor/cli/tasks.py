@@ -68,3 +68,6 @@ def _examiner(workspace: "Workspace", repeats: int) -> "Examine":
         require_program("tasks.grader", config.tasks.grader, workspace)
     times = repeats if config.tasks.grader else 1  # the built-in graders draw no random numbers
     return partial(answer_flaw, make_grader(workspace), times)
+
+
+COMMANDS = (check,)

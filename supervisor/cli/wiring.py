@@ -190,7 +190,8 @@ def _model(
     if config.provider == "local":
         workers = workspace.config.workers if role == "task" else 1
         with _interruptible():
-            provider = LocalProvider(model_file(config.name, workspace.root), config, workers)
+            file = model_file(config.name, workspace.root, config.bits)
+            provider = LocalProvider(file, config, workers)
     else:
         provider = hosted_provider(config, TABLES[role])
 

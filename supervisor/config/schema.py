@@ -7,6 +7,7 @@ from pydantic import Field, create_model, model_validator
 
 import gates
 from supervisor.config.docker import DockerConfig
+from supervisor.config.harness import HarnessConfig as HarnessConfig
 from supervisor.config.review import ReviewConfig
 from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table, Url
 
@@ -23,13 +24,6 @@ class StrategyConfig(Table):
     readonly: list[str] = []
     check: Command | None = None
     max_bytes: AtLeastOne = 200_000
-
-
-class HarnessConfig(Table):
-    command: Command = ["python3", "agent.py"]
-    timeout_seconds: Positive = 60
-    env: dict[str, str] = {}
-    mounts: list[str] = []
 
 
 class Columns(Table):
@@ -95,6 +89,7 @@ class ModelConfig(Table):
     max_tokens: AtLeastOne = 4096
     max_calls: AtLeastOne = 200
     context_tokens: AtLeastOne | None = None
+    bits: Literal[4, 8] = 8
     prices: Prices | None = None
     retries: Count = 6
     request_timeout_seconds: Positive = 600
@@ -109,6 +104,8 @@ class ModelConfig(Table):
             raise ValueError(f'needs the model\'s name at {self.provider}: name = "..."')
         if self.provider == "local" and self.base_url:
             raise ValueError('has a base_url; for a server of your own set provider = "openai"')
+        if self.bits != 8 and (self.provider != "local" or self.name.lower().endswith(".gguf")):
+            raise ValueError("bits is only for a local model that is converted here; remove it")
         if self.upstream and self.provider != "openrouter":
             raise ValueError('upstream is only for provider = "openrouter"; remove it')
         if self.provider == "openrouter" and not self.upstream:

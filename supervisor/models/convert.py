@@ -1,4 +1,4 @@
-"""Convert a Llama-shaped safetensors checkpoint to an 8-bit GGUF file, without torch."""
+"""Convert a Llama-shaped safetensors checkpoint to an 8-bit or 4-bit GGUF file, without torch."""
 
 import json
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from supervisor.errors import BadInput
 
 Tensor = NDArray[np.float32]
-Q8 = gguf.GGMLQuantizationType.Q8_0
+Q8, Q4 = gguf.GGMLQuantizationType.Q8_0, gguf.GGMLQuantizationType.Q4_0
+FILE_TYPES = {8: gguf.LlamaFileType.MOSTLY_Q8_0, 4: gguf.LlamaFileType.MOSTLY_Q4_0}
 
 
 def check_supported(name: str, config: dict[str, Any], tokenizer: dict[str, Any]) -> None:
@@ -27,16 +28,18 @@ def check_supported(name: str, config: dict[str, Any], tokenizer: dict[str, Any]
         )
 
 
-def convert(folder: Path, target: Path) -> None:
+def convert(folder: Path, target: Path, bits: int = 8) -> None:
     config = read_json(folder / "config.json")
     writer = gguf.GGUFWriter(target, "llama")
+    writer.add_file_type(FILE_TYPES[bits])
     _add_shape(writer, config)
     _add_tokenizer(writer, folder, config)
     for name, tensor in _tensors(folder, config):
         if tensor.ndim == 1:
             writer.add_tensor(name, tensor)
-        else:
-            writer.add_tensor(name, gguf.quants.quantize(tensor, Q8), raw_dtype=Q8)
+        else:  # the embedding also scores every output token, so it suffers most from rounding
+            kind = Q4 if bits == 4 and name.startswith("blk.") else Q8
+            writer.add_tensor(name, gguf.quants.quantize(tensor, kind), raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -48,7 +51,6 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def _add_shape(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])

@@ -29,11 +29,11 @@ def local_file(name: str, base: Path) -> Path | None:
     return path
 
 
-def model_file(name: str, base: Path) -> Path:
+def model_file(name: str, base: Path, bits: int = 8) -> Path:
     """Downloads on first use, with the hub's progress bar; after that it needs no network."""
     if path := local_file(name, base):
         return path
-    converted = cache_folder() / f"{name.replace('/', '--')}.q8_0.gguf"
+    converted = cache_folder() / f"{name.replace('/', '--')}.q{bits}_0.gguf"
     if converted.is_file():
         return converted
     from huggingface_hub import errors, hf_hub_download
@@ -42,7 +42,7 @@ def model_file(name: str, base: Path) -> Path:
         if name.lower().endswith(".gguf"):
             owner, repository, file = name.split("/", 2)
             return Path(hf_hub_download(f"{owner}/{repository}", file))
-        _download_and_convert(name, converted)
+        _download_and_convert(name, converted, bits)
     except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, ValueError) as error:
         raise BadInput(
             f"supervisor.toml: the hub has no usable model {name} ({one_line(str(error), 120)}). "
@@ -53,7 +53,7 @@ def model_file(name: str, base: Path) -> Path:
     return converted
 
 
-def _download_and_convert(name: str, target: Path) -> None:
+def _download_and_convert(name: str, target: Path, bits: int) -> None:
     from filelock import FileLock
     from huggingface_hub import hf_hub_download, snapshot_download
 
@@ -66,5 +66,5 @@ def _download_and_convert(name: str, target: Path) -> None:
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             print(f"Converting {name} for llama.cpp, once.", file=sys.stderr)
-            convert(Path(folder), target.with_suffix(".partial"))
+            convert(Path(folder), target.with_suffix(".partial"), bits)
             target.with_suffix(".partial").replace(target)

@@ -32,6 +32,12 @@ def usable_cores() -> int:
     return min(allowed, max(2, every // 2), 16)
 
 
+def cache_mib(servers: int) -> int:
+    """For earlier prompts, so that tasks with a long prefix in common need not be neighbours."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") >> 20
+    return max(512, min(4096, memory // 3 // servers))
+
+
 class Server:
     def __init__(self, settings: dict[str, Any]) -> None:
         self._settings, self.url = settings, ""
@@ -77,9 +83,8 @@ class LocalProvider(Provider):
         self.slots = min(workers, cores, 2 if file.stat().st_size < SMALL_BYTES else 1)
         self._file, self._config, self._key = file, config, secrets.token_hex(16)
         settings = {"path": str(file), "key": self._key, "context": config.context_size}
-        self._servers = [
-            Server(settings | {"threads": cores // self.slots}) for _ in range(self.slots)
-        ]
+        settings |= {"threads": cores // self.slots, "cache_mib": cache_mib(self.slots)}
+        self._servers = [Server(settings) for _ in range(self.slots)]
         self._idle, self._starting = list(self._servers), asyncio.Lock()
 
     async def start(self) -> None:

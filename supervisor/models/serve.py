@@ -17,7 +17,7 @@ def main() -> None:
     params.api_keys = [settings["key"]]
     params.n_ctx = settings["context"]
     params.n_parallel = 1  # batching would make a reply depend on its neighbours
-    params.cache_ram_mib = 512
+    params.cache_ram_mib = settings["cache_mib"]
     params.verbosity = 1
     params.ui = False
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
