@@ -15,6 +15,22 @@ QUIET = {
 }
 
 
+def variables(max_tokens: int, context_tokens: int | None) -> dict[str, str]:
+    """For working behind the gateway."""
+    env = {
+        **QUIET,
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(max_tokens),
+        # The gateway retries, and holds a reply back until it is whole. A second try from
+        # here would be paid for twice.
+        "CLAUDE_CODE_MAX_RETRIES": "0",
+        "API_TIMEOUT_MS": str(24 * 3600 * 1000),
+        "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(30 * 60 * 1000),  # the most it allows
+    }
+    if context_tokens:
+        env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(context_tokens)
+    return env
+
+
 @dataclass(frozen=True)
 class ClaudeCode(Program):
     command: Sequence[str] | None
@@ -34,18 +50,7 @@ class ClaudeCode(Program):
             *("--add-dir", evidence),
             *(["--resume", conversation] if conversation else []),
         ]
-        env = {
-            **QUIET,
-            "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(model.max_tokens),
-            # The gateway retries, and holds a reply back until it is whole. A second try from
-            # here would be paid for twice.
-            "CLAUDE_CODE_MAX_RETRIES": "0",
-            "API_TIMEOUT_MS": str(24 * 3600 * 1000),
-            "CLAUDE_STREAM_IDLE_TIMEOUT_MS": str(30 * 60 * 1000),  # the most it allows
-        }
-        if model.context_tokens:
-            env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_tokens)
-        return Launch(command, env)
+        return Launch(command, variables(model.max_tokens, model.context_tokens))
 
     def report(self, events: list[Event]) -> Report:
         conversation = str(last(events, "system").get("session_id") or "")

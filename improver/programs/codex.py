@@ -37,6 +37,11 @@ SETTINGS: dict[str, object] = {
 }
 
 
+def settings(context_tokens: int | None) -> dict[str, object]:
+    """For working behind the gateway, less its address."""
+    return SETTINGS | ({"model_context_window": context_tokens} if context_tokens else {})
+
+
 @dataclass(frozen=True)
 class Codex(Program):
     command: Sequence[str] | None
@@ -51,16 +56,15 @@ class Codex(Program):
                 'improver.model.provider, or set improver.kind = "claude-code" or "agent".'
             )
         # Given at each start, not saved in HOME: the gateway's port changes between runs.
-        settings = {**SETTINGS, "model_providers.gateway.base_url": model.base_url}
-        if model.context_tokens:
-            settings["model_context_window"] = model.context_tokens
+        url = {"model_providers.gateway.base_url": model.base_url}
+        given = settings(model.context_tokens) | url
         command = [
             *(self.command or ["codex"]),
             *(["exec", "resume", conversation] if conversation else ["exec"]),
             *("--json", "--model", model.name, "--skip-git-repo-check"),
             *("--ignore-user-config", "--ignore-rules"),
             "--dangerously-bypass-approvals-and-sandbox",  # it is already inside ours
-            *(f"--config={key}={json.dumps(value)}" for key, value in settings.items()),
+            *(f"--config={key}={json.dumps(value)}" for key, value in given.items()),
             "-",
         ]
         return Launch(command, {})

@@ -4,6 +4,8 @@ from supervisor.config.schema import Config, ModelConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.gateway.budget import find_pricing
+from supervisor.harnesses.lending import find
+from supervisor.harnesses.presets import check_model
 from supervisor.journal.records import Role
 from supervisor.sandboxes.programs import improver_command, require_program
 
@@ -21,6 +23,9 @@ def models_of(config: Config, improving: bool) -> dict[Role, ModelConfig]:
 
 def check_programs(workspace: Workspace, improving: bool) -> None:
     config = workspace.config
+    if preset := config.harness.preset:
+        check_model(preset, config.model)
+        find(preset, config)
     improver = improver_command(workspace)[0] or PROGRAMS.get(config.improver.kind)
     commands = {
         "harness.command": config.harness.command,

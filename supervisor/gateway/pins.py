@@ -133,12 +133,21 @@ def _thinking(
 def _tools(body: dict[str, Any], denied: list[str]) -> None:
     if not isinstance(tools := body.get("tools"), list):
         return
-    kinds = [str(_table(tool).get("type") or "custom") for tool in tools]
-    denied += [_note("tool", k, "left out") for k in kinds if not k.startswith(CLIENT_TOOLS)]
-    body["tools"] = [t for t, k in zip(tools, kinds, strict=True) if k.startswith(CLIENT_TOOLS)]
+    denied += [_note("tool", _kind(tool), "left out") for tool in tools if not _clients(tool)]
+    body["tools"] = [tool for tool in tools if _clients(tool)]
     if not body["tools"]:
         for name in ("tools", "tool_choice", "parallel_tool_calls"):
             body.pop(name, None)
+
+
+def _kind(tool: Any) -> str:
+    return str(_table(tool).get("type") or "custom")
+
+
+def _clients(tool: Any) -> bool:
+    if _kind(tool) == "tool_search":  # how Codex finds its MCP tools; either side can run it
+        return bool(tool.get("execution") == "client")
+    return _kind(tool).startswith(CLIENT_TOOLS)
 
 
 def _plain_items(items: list[Any], denied: list[str]) -> Iterator[Any]:

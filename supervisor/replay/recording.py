@@ -1,6 +1,7 @@
 """A trial's recorded exchanges, standing in for the model."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +14,14 @@ from supervisor.replay.differences import Difference, compare
 from supervisor.sandboxes.base import Clock
 
 Json = dict[str, Any]
+# No model reads these: the gateway pins the first and drops the others.
+UNREAD = {"model", "metadata", "client_metadata"}
+# Codex draws a label for each item of a conversation, and labels and times each command.
+LABELS = re.compile(
+    r'(?<="id": ")[a-z]+_[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?=")'
+    r"|(?<=Chunk ID: )[0-9a-f]{6}(?=\\nWall time: )"
+    r'|\\"chunk_id\\":\\"[0-9a-f]{6}\\",\\"wall_time_seconds\\":[\d.e-]+'
+)
 
 
 class Recording:
@@ -23,6 +32,7 @@ class Recording:
         self._timed_out = trace["status"] == "timed_out"
         self._all: dict[int, Json] = dict(enumerate(trace["exchanges"], 1))
         self.unused = dict(self._all)
+        self._essences = {n: _essence(e["api"], e["request"]) for n, e in self._all.items()}
         self.incidental: list[Difference] = []
         self.divergence: Difference | None = None
 
@@ -48,7 +58,7 @@ class Recording:
         return dict(json.loads(self._secrets.hide(json.dumps(request))))
 
     def _match(self, asked: Json) -> int | None:
-        waiting = {n: _essence(each["api"], each["request"]) for n, each in self.unused.items()}
+        waiting = {n: self._essences[n] for n in self.unused}
         if same := next((n for n, request in waiting.items() if request == asked), None):
             return same
         nearest = None
@@ -64,5 +74,7 @@ class Recording:
 
 
 def _essence(api: str, request: Json) -> Json:
-    """Without the model's name: the gateway pins that, whatever is asked for."""
-    return {"api": api} | {name: value for name, value in request.items() if name != "model"}
+    read = {name: value for name, value in request.items() if name not in UNREAD}
+    if api == "responses":
+        read = json.loads(LABELS.sub("", json.dumps(read)))
+    return {"api": api} | read

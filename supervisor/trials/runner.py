@@ -13,6 +13,7 @@ from gates import Arm
 from supervisor.config.workspace import Workspace
 from supervisor.gateway.model import Answering, Exchange, Model
 from supervisor.gateway.server import Gateway, Session
+from supervisor.harnesses.harness import Harness
 from supervisor.journal.records import Purpose, Trial
 from supervisor.redaction import Secrets
 from supervisor.repo.folder import write_files
@@ -103,6 +104,7 @@ class TrialRunner:
                 async with self.gateway.session(model) as session:
                     linked = replace(job, link=session, clock=session.clock)
                     done = await session.guard(scene.run(linked))
+                self._harness.check(done, len(session.exchanges))
                 status, grade = await scene.judge(done)
         trace = {
             "task": task.public,
@@ -123,7 +125,7 @@ class TrialRunner:
         given = {"SUPERVISOR_EXAMPLES": Mount(examples, EXAMPLES), **self.stage.mounts(task)}
         env = {name: self.stage.inside(mount) for name, mount in given.items()}
         env["SUPERVISOR_SEED"] = str(seed)
-        return Job(
+        job = Job(
             harness.command,
             self.checkout(commit),
             harness.timeout_seconds,
@@ -132,6 +134,7 @@ class TrialRunner:
             env={"PYTHONHASHSEED": str(seed), **harness.env, **env},
             mounts=[*self.mounts, *given.values()],
         )
+        return self._harness.job(job)
 
     def checkout(self, commit: str) -> Path:
         if commit not in self._checkouts:
@@ -140,6 +143,10 @@ class TrialRunner:
             View(self.workspace.config.strategy).add_empty_folders(self.workspace.strategy, folder)
             self._checkouts[commit] = folder
         return self._checkouts[commit]
+
+    @cached_property
+    def _harness(self) -> Harness:
+        return Harness(self.workspace, self.stage.inside)
 
     @cached_property
     def _all_examples(self) -> Examples:
