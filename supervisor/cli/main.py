@@ -16,6 +16,7 @@ from supervisor.cli import (
     doctor,
     history,
     init,
+    memory,
     plan,
     pulls,
     reading,
@@ -24,7 +25,9 @@ from supervisor.cli import (
     reviewing,
     running,
     sealed,
+    study,
     tasks,
+    triage,
 )
 from supervisor.errors import Outage, SupervisorError
 from supervisor.text import printable
@@ -87,12 +90,17 @@ for _command in (
     *(history.log, history.diff, history.export, report.report, replay.replay, audit.audit),
     *(pulls.pr, reviewing.approve, reviewing.revert),
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
+    *(study.study, triage.triage),
 ):
     app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))
 _tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work on the task files.")
 for _command in tasks.COMMANDS:
     _tasks.command()(_guarded(_command))
 app.add_typer(_tasks, name="tasks")
+_memory = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work on the memory.")
+for _name, _each in memory.COMMANDS.items():
+    _memory.command(_name)(_guarded(_each))
+app.add_typer(_memory, name="memory")
 
 
 def main() -> None:

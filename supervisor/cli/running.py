@@ -44,6 +44,7 @@ def run(
         tidying.sweep(rig)
         tidying.check_editable(rig)
         tidying.retry_dead_baseline(rig)
+        tidying.renew_memory(rig)
         if drop_pending:
             tidying.drop_pending(rig)
         reason = await loop.run(rig, iterations, workspace.config.limits)

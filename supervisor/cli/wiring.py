@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import gates
 from improver.base import Improver
+from supervisor.cli.aids import recorded_aids, with_aids
 from supervisor.cli.needs import TABLES, check_priced, check_programs, models_of
 from supervisor.cli.progress import Progress
 from supervisor.config.schema import Config, GateConfig, ModelConfig
@@ -116,10 +117,16 @@ async def _rig(
     mounts, stage = _harness_mounts(workspace), make_stage(workspace, sandbox)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
-        models: dict[Role, Model] = {}
-        for role, settings in models_of(config, improving).items():
-            models[role] = _model(workspace, journal, role, settings, total, secrets)
-            stack.push_async_callback(models[role].provider.close)
+        made: dict[tuple[Role, str], Model] = {}
+
+        def make_model(settings: ModelConfig, table: str, role: Role = "task") -> Model:
+            if (key := (role, settings.model_dump_json())) not in made:
+                made[key] = _model(workspace, journal, role, table, settings, total, secrets)
+                stack.push_async_callback(made[key].provider.close)
+            return made[key]
+
+        wanted = models_of(config, improving).items()
+        models = {role: make_model(settings, TABLES[role], role) for role, settings in wanted}
         end_leftovers(workspace)
         remove(workspace.scratch)
         stack.callback(remove, workspace.scratch)
@@ -129,7 +136,7 @@ async def _rig(
             report.say(text)
         model = models.get("task")
         runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
-        yield Rig(
+        rig = Rig(
             workspace=workspace,
             tasks=tasks,
             journal=journal,
@@ -146,7 +153,9 @@ async def _rig(
             secrets=secrets,
             report=report,
             reviewer=make_reviewer(workspace, journal, repo, secrets, report.say),
+            make_model=make_model,
         )
+        yield with_aids(rig, stack)
 
 
 @asynccontextmanager
@@ -160,7 +169,8 @@ async def offline_runner(workspace: Workspace) -> AsyncIterator[tuple[TrialRunne
         tasks, mounts = TaskSets.load(workspace), _harness_mounts(workspace)
         parts = tasks, repo, make_stage(scratch, sandbox), mounts
         async with Gateway().running() as gateway:
-            yield TrialRunner(scratch, *parts, gateway, None, secrets_of(config)), warning
+            runner = TrialRunner(scratch, *parts, gateway, None, secrets_of(config))
+            yield replace(runner, aids=recorded_aids(workspace)), warning
 
 
 def _harness_mounts(workspace: Workspace) -> list[Mount]:
@@ -176,6 +186,7 @@ def _model(
     workspace: Workspace,
     journal: Journal,
     role: Role,
+    table: str,
     config: ModelConfig,
     total: Budget,
     secrets: Secrets,
@@ -193,7 +204,7 @@ def _model(
             file = model_file(config.name, workspace.root, config.bits)
             provider = LocalProvider(file, config, workers)
     else:
-        provider = hosted_provider(config, TABLES[role])
+        provider = hosted_provider(config, table)
 
     if (dearest := journal.state.dearest.get(role)) is not None:
         for budget in budgets:

@@ -33,6 +33,7 @@ class Recipe:
     timeout: int = 60
     notes: list[str] = field(default_factory=list)
     held_out: tuple[int, int] | None = None  # validation and test tasks; None takes fifths
+    tables: str = ""  # more of supervisor.toml
 
     @property
     def in_folders(self) -> bool:
@@ -51,6 +52,11 @@ def banking77(data: Path | None) -> Recipe:
     train, test = data_files("banking77", data)
     recipe = own_tasks(train, test, Columns(input="text", expected="category"), [])
     return replace(recipe, notes=["Banking77 is PolyAI's (Casanueva et al. 2020), CC BY 4.0."])
+
+
+def banking77_stream(data: Path | None) -> Recipe:
+    recipe = replace(banking77(data), strategy="stream", program="stream_agent.py")
+    return replace(recipe, tables="\n[stream]\nrows = 300\n")
 
 
 def gsm8k(data: Path | None) -> Recipe:
@@ -111,4 +117,4 @@ def terminal(data: Path | None) -> Recipe:
 
 EXAMPLES: dict[str, Callable[[Path | None], Recipe]] = {
     example.__name__: example for example in (banking77, gsm8k, spider, terminal)
-}
+} | {"banking77-stream": banking77_stream}

@@ -47,7 +47,7 @@ name = "{model}"
 [gate]
 # {why}.
 scope = "{scope}"
-"""
+{tables}"""
 PROMPTS = {
     True: {
         "plain": "Classify the user's message. Reply with its label and nothing else.\n",
@@ -78,7 +78,7 @@ def scaffold(
     files, notes = _strategy(recipe or Recipe([])), list(recipe.notes if recipe else [])
     if recipe:
         sets = _split(recipe, sizes, notes)
-        labels = not recipe.strategy and looks_like_labels(sets[0])
+        labels = recipe.settings["kind"] == "match" and looks_like_labels(sets[0])
         if not recipe.strategy:
             notes += _doubts(sets, labels)
             files |= {f"strategy_repo/prompts/{n}.md": text for n, text in PROMPTS[labels].items()}
@@ -137,6 +137,7 @@ def _config(recipe: Recipe, has_test: bool, scope: str, why: str, model: dict[st
         timeout=recipe.timeout,
         model=recipe.model,
         scope=scope,
+        tables=recipe.tables,
         why=why.replace(": ", ":\n# "),
     )
 

@@ -8,12 +8,15 @@ from pydantic import Field, create_model, model_validator
 import gates
 from supervisor.config.docker import DockerConfig
 from supervisor.config.harness import HarnessConfig as HarnessConfig
+from supervisor.config.learning import MemoryConfig, StreamConfig, StudyConfig
+from supervisor.config.model import DEFAULT_LOCAL_MODEL as DEFAULT_LOCAL_MODEL
+from supervisor.config.model import LOCAL_CONTEXT as LOCAL_CONTEXT
+from supervisor.config.model import Effort as Effort
+from supervisor.config.model import ModelConfig as ModelConfig
+from supervisor.config.model import Prices as Prices
 from supervisor.config.review import ReviewConfig
-from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table, Url
+from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table
 
-Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
-DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LOCAL_CONTEXT = 8192
 # Files that pytest or Python loads unasked, and that could therefore pass any test.
 TEST_HOOKS = ["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"]
 
@@ -65,54 +68,6 @@ class TasksConfig(Table):
             raise ValueError('test_hooks takes plain file names, such as "conftest.py"')
         if {self.columns.expected, "expected"} & set(self.public):
             raise ValueError("public lists the expected answer; remove it from that list")
-        return self
-
-
-class Prices(Table):
-    """Dollars per million tokens."""
-
-    input: Annotated[float, Field(ge=0)]
-    output: Annotated[float, Field(ge=0)]
-    cache_read: Annotated[float, Field(ge=0)] | None = None
-    cache_write: Annotated[float, Field(ge=0)] | None = None
-
-
-class ModelConfig(Table):
-    provider: Literal["local", "anthropic", "openai", "openrouter"] = "local"
-    name: str = DEFAULT_LOCAL_MODEL
-    base_url: Url | None = None
-    api_key_env: str | None = None
-    upstream: str | None = None
-    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    reasoning_effort: Effort | None = None
-    max_tokens: AtLeastOne = 4096
-    max_calls: AtLeastOne = 200
-    context_tokens: AtLeastOne | None = None
-    bits: Literal[4, 8] = 8
-    prices: Prices | None = None
-    retries: Count = 6
-    request_timeout_seconds: Positive = 600
-
-    @property
-    def context_size(self) -> int | None:
-        return self.context_tokens or (LOCAL_CONTEXT if self.provider == "local" else None)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.provider != "local" and "name" not in self.model_fields_set:
-            raise ValueError(f'needs the model\'s name at {self.provider}: name = "..."')
-        if self.provider == "local" and self.base_url:
-            raise ValueError('has a base_url; for a server of your own set provider = "openai"')
-        if self.bits != 8 and (self.provider != "local" or self.name.lower().endswith(".gguf")):
-            raise ValueError("bits is only for a local model that is converted here; remove it")
-        if self.upstream and self.provider != "openrouter":
-            raise ValueError('upstream is only for provider = "openrouter"; remove it')
-        if self.provider == "openrouter" and not self.upstream:
-            raise ValueError(
-                "must pin who serves the model, or results drift between OpenRouter's providers: "
-                'add upstream = "<provider slug>"'
-            )
         return self
 
 
@@ -195,11 +150,15 @@ class Config(Table):
     limits: Limits = Limits()
     review: ReviewConfig = ReviewConfig()
     docker: DockerConfig = DockerConfig()
+    stream: StreamConfig | None = None
+    memory: MemoryConfig | None = None
+    study: StudyConfig = StudyConfig()
 
     @property
     def key_variables(self) -> list[str | None]:
         """The variables that hold a key, whatever they are called."""
-        models = (self.model, self.improver.model)
+        models = [self.model, self.improver.model, self.study.reference]
+        models += [self.memory.model] if self.memory else []
         return [*(model.api_key_env for model in models if model), self.review.token_env]
 
     @property

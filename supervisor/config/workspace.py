@@ -111,7 +111,7 @@ class Workspace:
         """Be the one writer. The system frees the lock when the process dies."""
         import filelock
 
-        self.state.mkdir(exist_ok=True)
+        self.state.mkdir(parents=True, exist_ok=True)
         (self.state / ".gitignore").write_text("*\n")
         lock = filelock.FileLock(self.state / "lock", blocking=False)
         try:

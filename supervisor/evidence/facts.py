@@ -16,6 +16,24 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
             f"{model.max_tokens} tokens a reply. Its sampling is fixed, and asking for more "
             f"changes nothing. Request fields passed on: {', '.join(sorted(ALLOWED['chat']))}."
         )
+    if config.harness.preset:
+        lines.append(
+            f"The agent is {config.harness.preset} and cannot be changed. It gets AGENTS.md as "
+            "instructions, each skills/NAME/SKILL.md by its header's description, and each script "
+            "in tools/ as a command. Its final message is the answer."
+        )
+    if config.stream:
+        lines.append(
+            f"Each strategy first goes through a stream of up to {config.stream.rows:,} training "
+            "rows. After each answer it runs again with SUPERVISOR_PHASE=learn, gets the row with "
+            "`expected`, `answer`, `score` and `feedback`, and may write to the folder "
+            "$SUPERVISOR_STATE. Trials only read that folder. $SUPERVISOR_EXAMPLES is empty."
+        )
+    if config.memory:
+        lines.append(
+            "Items recalled from verified memory are in the JSON Lines file $SUPERVISOR_MEMORY"
+            + ("." if config.memory.deliver == "none" else ", and are added to each request.")
+        )
     if gate.scope == "sample":
         lines.append(
             f"The gate looks for a gain of about {100 * gate.min_gain:g} points or more in the "

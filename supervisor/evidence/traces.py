@@ -27,6 +27,7 @@ def trace_text(trial: Trial, trace: Json) -> str:
         f"exit code: {trace.get('exit_code')}\ntokens: {trial.usage.tokens}\n"
         f"seconds: {trial.seconds:.2f}, of which the model took {trial.usage.seconds:.2f}",
         *(f"=== {name}\n{as_text(value)}" for name, value in task.items() if name != "id"),
+        *(f"=== {name}\n{as_text(trace[name])}" for name in ("stream", "memory") if name in trace),
         *_calls(trace.get("exchanges", [])),
     ]
     for name in ("answer", "feedback", "stderr"):

@@ -4,7 +4,7 @@ import asyncio
 import json
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from supervisor.gateway.usage import Api, Usage
 from supervisor.sandboxes.base import Clock
 
 T = TypeVar("T")
+Tools = Callable[[str, Mapping[str, str], bytes], Awaitable[Reply]]  # MCP: method, headers, body
 MAX_REQUEST = 32 << 20
 MAX_RECORDED = 256 << 20  # of one session's requests
 # These name the dialect that the body is written in.
@@ -31,8 +32,10 @@ ROUTES: dict[str, Api] = {
 class Session:
     """One token's worth of access. It records every exchange, and ends with its job."""
 
-    def __init__(self, gateway: "Gateway", model: Answering | None) -> None:
-        self._gateway, self.model = gateway, model
+    def __init__(
+        self, gateway: "Gateway", model: Answering | None, tools: Tools | None = None
+    ) -> None:
+        self._gateway, self.model, self.tools = gateway, model, tools
         self.token = f"sv-{secrets.token_hex(16)}"
         self.port = gateway.port
         self.clock = Clock()
@@ -56,6 +59,7 @@ class Session:
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": self.token,
             "SUPERVISOR_MODEL": self.model.config.name if self.model else "",
+            **({"SUPERVISOR_MEMORY_URL": f"{self.url}/mcp"} if self.tools else {}),
         }
 
     @asynccontextmanager
@@ -99,13 +103,25 @@ class Session:
     ) -> Exchange:
         try:
             exchange = await model.call(api, body, headers, self.clock)
-        except Exception as error:  # a fault of ours is no more a score than an outage is
-            known = isinstance(error, SupervisorError)
-            if not self._halt.done():
-                self._halt.set_result(error if known else Outage(f"The gateway failed: {error!r}."))
-            return Exchange(api, body, Reply.refusal("The run is stopping.", 403))
+        except Exception as error:
+            return Exchange(api, body, self._stop(error))
         self.exchanges.append(exchange)
         return exchange
+
+    async def use_tools(self, method: str, headers: Mapping[str, str], data: bytes) -> Reply:
+        if self.tools is None:
+            return Reply.refusal("There is no memory: supervisor.toml lacks [memory].", 404)
+        try:
+            return await self.tools(method, headers, data)
+        except Exception as error:
+            return self._stop(error)
+
+    def _stop(self, error: Exception) -> Reply:
+        """A fault of ours is no more a score than an outage is."""
+        known = isinstance(error, SupervisorError)
+        if not self._halt.done():
+            self._halt.set_result(error if known else Outage(f"The gateway failed: {error!r}."))
+        return Reply.refusal("The run is stopping.", 403)
 
 
 class Gateway:
@@ -130,8 +146,10 @@ class Gateway:
         return await asyncio.get_running_loop().create_server(self._http, sock=listener)
 
     @asynccontextmanager
-    async def session(self, model: Answering | None) -> AsyncIterator[Session]:
-        session = Session(self, model)
+    async def session(
+        self, model: Answering | None, tools: Tools | None = None
+    ) -> AsyncIterator[Session]:
+        session = Session(self, model, tools)
         self._sessions[session.token] = session
         try:
             yield session
@@ -155,10 +173,12 @@ class Gateway:
         if path == "/models":
             models = [{"id": session.model.config.name, "object": "model"}] if session.model else []
             return Reply(200, json.dumps({"object": "list", "data": models}))
-        if path not in ROUTES or request.method != "POST":
+        if path != "/mcp" and (path not in ROUTES or request.method != "POST"):
             return Reply.refusal(f"The gateway serves POST /v1{', /v1'.join(ROUTES)}.", 404)
         try:
             data = await request.read()
+            if path == "/mcp":
+                return await session.use_tools(request.method, request.headers, data)
             body = json.loads(data)
         except web.HTTPRequestEntityTooLarge:
             return Reply.refusal(f"The request is over {MAX_REQUEST >> 20} MiB.", 413)

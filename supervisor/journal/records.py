@@ -9,7 +9,7 @@ from supervisor.config.schema import Limits
 from supervisor.gateway.usage import Usage
 from supervisor.tasks.task import Split
 
-Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test", "live"]
+Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test", "live", "stream"]
 Status = Literal["graded", "crashed", "timed_out", "empty"]
 Role = Literal["task", "improver"]
 BY_HAND = "by hand"
@@ -100,6 +100,7 @@ class Trial(Record):
     seconds: float
     usage: Usage
     denied: int = 0  # things it asked of the model and was not given
+    aid_seconds: float = 0.0  # on memory's look-ups and probes, before it began
     trace: str
     trace_sha256: str
 
@@ -214,6 +215,21 @@ class LessonsWritten(Record):
     lessons: list[Lesson]
     candidate: int | None = None  # None when a person made this version, or it was only refiled
     refiled: bool = False  # after an approval or a revert
+
+
+class Distilled(Record):
+    """What one graded trial offers to memory, and what finding that out cost."""
+
+    trial: str  # its batch and index
+    drafts: list[dict[str, str]]
+    usage: Usage
+
+
+class Noted(Record):
+    """A fact of a study or a triage, such as its plan. The latest of each name holds."""
+
+    name: str
+    value: dict[str, Any]
 
 
 class Looked(Record):

@@ -124,6 +124,8 @@ class State:
     rehearings: list[int] = field(default_factory=list)  # owed since a revert, oldest first
     unfiled: list[int] = field(default_factory=list)  # reviewed since learning.md was refiled
     published: dict[str, r.Published] = field(default_factory=dict)  # the latest, by branch
+    distilled: dict[str, r.Distilled] = field(default_factory=dict)  # by trial
+    noted: dict[str, dict[str, Any]] = field(default_factory=dict)
     at: float = 0.0
     in_run: bool = False  # false while another command works beside an interrupted run
 
@@ -208,6 +210,10 @@ class State:
                 self.unfiled.append(record.candidate)
             case r.Published():
                 self.published[record.branch] = record
+            case r.Distilled():
+                self.distilled[record.trial] = record
+            case r.Noted():
+                self.noted[record.name] = record.value
             case r.Looked():
                 self.looks.append(record)
             case r.LessonsWritten():

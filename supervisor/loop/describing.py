@@ -12,15 +12,17 @@ from supervisor.repo.source import write_strategy
 GOAL = (
     "Write the first strategy for this job: {description}\n"
     "Nothing has run yet, so there are no traces. The files here are a generic sample, to adapt or "
-    "replace. `{command}` gets one task as JSON on standard input and must print only the answer. "
-    "The training rows are in train.jsonl in the evidence folder."
+    "replace. {contract}The training rows are in train.jsonl in the evidence folder."
 )
+CONTRACT = "`{}` gets one task as JSON on standard input and must print only the answer. "
 
 
 async def write_first_strategy(rig: Rig, description: str) -> list[str]:
     """`rig` has a journal of its own, as this is no candidate. Returns the files written."""
     catch_up(rig)
-    goal = GOAL.format(description=description, command=" ".join(rig.config.harness.command))
+    harness = rig.config.harness
+    contract = "" if harness.preset else CONTRACT.format(" ".join(harness.command))
+    goal = GOAL.format(description=description, contract=contract)
     files, _, violations = await edit_champion(rig, replace(make_brief(rig, 1), goal=goal))
     if violations:
         raise CheckFailed(

@@ -10,6 +10,7 @@ from supervisor.journal.records import Sampled, Trial
 from supervisor.loop.rig import Rig
 from supervisor.text import one_line, plural, some
 from supervisor.trials.runner import Plan
+from supervisor.trials.stream import stream_rows
 
 MOST_ROUNDS = 4
 
@@ -23,6 +24,10 @@ async def baseline(rig: Rig) -> None:
     assert state.panel
     tasks = rig.make_gate(state.panel, table.model_dump(), 0).baseline()
     batch = state.baseline_batch
+    if rig.memory and not state.batch(batch):  # so that the gate judges strategies that have one
+        if state.training_batch(state.champion) not in state.sampled:
+            await study_champion(rig)
+        rig.memory.freeze()
     plans = [
         Plan(batch, at, "baseline", state.champion, "validation", t) for at, t in enumerate(tasks)
     ]
@@ -64,6 +69,8 @@ async def find_failures(rig: Rig) -> None:
 async def _champion_sample(rig: Rig, rounds: int) -> list[Trial]:
     state, config = rig.state, rig.config
     ids = sorted(task.id for task in rig.tasks.studyable(config.evidence.show_validation))
+    learned = {task.family for task in stream_rows(config, rig.tasks)}
+    ids = [name for name in ids if rig.tasks.train[name].family not in learned] or ids
     batch = state.training_batch(state.champion)
     random.Random(f"{config.seed} {batch}").shuffle(ids)
     chosen = ids[: rounds * config.evidence.champion_trials]

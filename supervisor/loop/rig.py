@@ -1,12 +1,13 @@
 """The parts that the steps work with. supervisor/cli/wiring.py puts them together."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from improver.base import Improver
-from supervisor.config.schema import Config
+from supervisor.config.schema import Config, ModelConfig
 from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput
 from supervisor.evidence.folder import Evidence
 from supervisor.gateway.model import Model
 from supervisor.gateway.server import Gateway
@@ -14,6 +15,7 @@ from supervisor.journal.records import Trial
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
 from supervisor.loop.hearings import MakeGate
+from supervisor.memory.keeper import Keeper
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
@@ -37,6 +39,10 @@ class Reviewer(Protocol):
         Says whether an answer can arrive while a run waits."""
 
 
+def _no_model(config: ModelConfig, table: str) -> Model:
+    raise BadInput(f"[{table}] cannot be used here: this rig makes no further models.")
+
+
 @dataclass(frozen=True)
 class Rig:
     workspace: Workspace
@@ -55,6 +61,8 @@ class Rig:
     secrets: Secrets
     report: Reporter
     reviewer: Reviewer | None
+    make_model: Callable[[ModelConfig, str], Model] = _no_model  # with the name of its table
+    memory: Keeper | None = None
 
     @property
     def config(self) -> Config:
@@ -69,4 +77,8 @@ class Rig:
             self.report.doing(f"{activity}: {done} of {len(plans)} trials")
 
         seen(0)
-        return await self.pool.run(plans, seen)
+        trials = await self.pool.run(plans, seen)
+        if self.memory and (taught := [trial for trial in trials if trial.purpose == "train"]):
+            self.report.doing(f"{activity}: updating the memory")
+            await self.memory.learn(taught)
+        return trials

@@ -26,6 +26,7 @@ from supervisor.repo.source import read_strategy, write_strategy
 from supervisor.tasks.sql import find_database
 from supervisor.tasks.task import TaskSets
 from supervisor.text import digest, some
+from supervisor.trials.stream import stream_rows
 
 # These change what a call costs or how it is retried, but not what it answers.
 NEUTRAL = {"api_key_env", "prices", "retries", "request_timeout_seconds"}
@@ -61,6 +62,12 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     if config.tasks.kind == "terminal":
         parts["grader"] += [sorted(config.tasks.test_hooks)]
         parts["network"] = config.tasks.network
+    if config.stream:
+        parts["stream"] = [task.id for task in stream_rows(config, tasks)]
+    if config.memory:
+        parts["memory"] = config.memory.model_dump(
+            exclude={"model": NEUTRAL}, exclude_defaults=True
+        )
     shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
     if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
         parts["training tasks that are also held out"] = withheld

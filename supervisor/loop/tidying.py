@@ -43,6 +43,15 @@ def retry_dead_baseline(rig: Rig) -> None:
         rig.report.say("Every baseline trial crashed last time, so it is measured again.")
 
 
+def renew_memory(rig: Rig) -> None:
+    """Between runs, the gate's frozen memory catches up. That outdates the champion's scores."""
+    state = rig.state
+    idle = (state.run is None or state.run.reason is not None) and not state.pending
+    if rig.memory and rig.memory.moved_on and idle and state.baseline_batch in state.sampled:
+        rig.journal.append(Configured(setup=state.setup, changed=["memory"], panel=panel_of(rig)))
+        rig.report.say("The memory has changed, so the champion is measured again with it.")
+
+
 def drop_pending(rig: Rig) -> None:
     """The way past a candidate that causes an outage each time, as by crashing the grader."""
     if candidate := rig.state.pending:

@@ -80,8 +80,11 @@ def policy(live: bool) -> str:
 @cache
 def _scripts() -> tuple[str, str]:
     """Ours comes first, so that the page works while the much larger library is being read."""
-    library = (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
-    return f'(() => {{\n"use strict";\n{_assets(SCRIPTS, "js")}}})();', library
+    return f'(() => {{\n"use strict";\n{_assets(SCRIPTS, "js")}}})();', plotly_script()
+
+
+def plotly_script() -> str:
+    return (files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8")
 
 
 def _assets(names: tuple[str, ...], suffix: str) -> str:

@@ -87,7 +87,7 @@ async def rerun(runner: TrialRunner, traces: Path, trial: Trial, keep: bool) -> 
         return Rerun(trial, Difference("task", trial.task, f"not among the {trial.split} tasks"))
     recorded = json.loads(data)
     recording = Recording(recorded, runner.workspace.config.model or ModelConfig(), runner.secrets)
-    trace, _, _ = await runner.attempt(plan_of(trial), recording)
+    trace, _, _ = await runner.attempt(plan_of(trial), recording, recorded)
     trace = json.loads(runner.secrets.hide(json.dumps(trace)))
     divergence, incidental, compared = _judge(trial, recorded, trace, recording)
     return Rerun(trial, divergence, incidental, compared, trace if keep else {})

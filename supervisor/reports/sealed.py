@@ -24,6 +24,7 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
     random.Random(f"test {rig.config.seed}").shuffle(order)
     # Recorded trials are reused while nothing that they depend on has changed.
     setup = digest([setup_of(rig.workspace, rig.tasks), [rig.tasks.test[n].row for n in order]])
+    setup = digest([setup, rig.memory.version]) if rig.memory else setup
     chosen, arms = order[:limit], {}
     for arm, commit in {"first": state.first, "champion": state.champion}.items():
         batch = f"test/{setup[:12]}-{commit[:12]}"

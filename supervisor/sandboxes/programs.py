@@ -10,6 +10,8 @@ from supervisor.errors import BadInput
 from supervisor.sandboxes.base import Mount
 from supervisor.sandboxes.choose import tries_docker
 
+ON_HOST = ("tasks.grader", "memory.search_command")
+
 
 def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[Mount]:
     """Extra read-only paths, each at its own place."""
@@ -28,7 +30,7 @@ def user_mounts(workspace: Workspace, key: str, written: Sequence[str]) -> list[
 def require_program(key: str, command: Sequence[str], workspace: Workspace) -> None:
     program = command[0]
     config = workspace.config
-    sandboxed, in_strategy = key != "tasks.grader", "/" in program and not os.path.isabs(program)
+    sandboxed, in_strategy = key not in ON_HOST, "/" in program and not os.path.isabs(program)
     in_task = key == "harness.command" and config.tasks.kind == "terminal"
     in_image = in_task or (config.docker.own_image and tries_docker(config))
     if sandboxed and not in_strategy and in_image:

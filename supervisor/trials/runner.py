@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -13,6 +14,7 @@ from gates import Arm
 from supervisor.config.workspace import Workspace
 from supervisor.gateway.model import Answering, Exchange, Model
 from supervisor.gateway.server import Gateway, Session
+from supervisor.gateway.usage import Usage
 from supervisor.harnesses.harness import Harness
 from supervisor.journal.records import Purpose, Trial
 from supervisor.redaction import Secrets
@@ -22,6 +24,7 @@ from supervisor.repo.view import View
 from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.tasks.task import Split, Task, TaskSets
 from supervisor.text import digest, write_atomically
+from supervisor.trials.kit import Aid, Kit
 from supervisor.trials.stage import Stage
 
 EXAMPLES = "/sandbox/examples.jsonl"
@@ -46,7 +49,7 @@ class Examples:
     def __init__(self, tasks: Iterable[Task], path: Path) -> None:
         self._lines = [(task.family, json.dumps(task.row) + "\n") for task in tasks]
         self._keys = {key for key, _ in self._lines}
-        self._path, self._made = path, 0
+        self._path = path
         write_atomically(path, "".join(line for _, line in self._lines).encode())
 
     @contextmanager
@@ -54,8 +57,7 @@ class Examples:
         if task.family not in self._keys:
             yield self._path
             return
-        self._made += 1
-        own = self._path.with_suffix(f".{self._made}.jsonl")
+        own = self._path.with_suffix(f".{uuid.uuid4().hex}.jsonl")
         own.write_text("".join(line for key, line in self._lines if key != task.family))
         try:
             yield own
@@ -74,34 +76,41 @@ class TrialRunner:
     model: Model | None
     secrets: Secrets
     _checkouts: dict[str, Path] = field(default_factory=dict)
+    aids: Sequence[Aid] = ()
 
     async def run(self, plan: Plan) -> Trial:
         trace, done, session = await self.attempt(plan, self.model)
         name = f"{plan.batch}/{plan.index}.json"
         data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
         write_atomically(self.workspace.traces / name, data)
+        aid = trace.get("aid_cost", {"usage": {}, "seconds": 0.0})
         return Trial(
             **asdict(plan),
             score=trace["score"],
             status=trace["status"],
             seconds=round(done.seconds, 3),
-            usage=session.usage,
+            usage=session.usage + Usage(**aid["usage"]),
+            aid_seconds=aid["seconds"],
             denied=sum(len(exchange.denied) for exchange in session.exchanges),
             trace=name,
             trace_sha256=hashlib.sha256(data).hexdigest(),
         )
 
     async def attempt(
-        self, plan: Plan, model: Answering | None
+        self, plan: Plan, model: Answering | None, recorded: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], Finished, Session]:
         """Runs and grades it, and keeps nothing. The first result is its trace."""
         task = self.tasks.of(plan.split)[plan.task]
         seed = int(digest([self.workspace.config.seed, plan.batch, plan.index])[:7], 16)
         examples = self._study_examples if plan.split == "train" else self._all_examples
-        with examples.without(task) as path:
-            job = self._job(task, plan.commit, seed, path)
+        kit = Kit(self.workspace.scratch, recorded)
+        with examples.without(task) as path, kit.cleanup:
+            for aid in self.aids:
+                await aid.equip(self, plan, task, kit)
+            mounts = {"SUPERVISOR_EXAMPLES": Mount(path, EXAMPLES), **kit.mounts}
+            job = self.job(task, plan.commit, seed, mounts)
             async with self.stage.opened(task, job, self.gateway.port) as scene:
-                async with self.gateway.session(model) as session:
+                async with self.gateway.session(model and kit.wrap(model), kit.tools) as session:
                     linked = replace(job, link=session, clock=session.clock)
                     done = await session.guard(scene.run(linked))
                 self._harness.check(done, len(session.exchanges))
@@ -117,12 +126,23 @@ class TrialRunner:
             "score": grade.score,
             "feedback": grade.feedback,
             "exchanges": [exchange_json(exchange) for exchange in session.exchanges],
+            **kit.notes,
         }
+        if kit.seconds or kit.usage != Usage():
+            trace["aid_cost"] = {"usage": asdict(kit.usage), "seconds": round(kit.seconds, 4)}
         return trace, done, session
 
-    def _job(self, task: Task, commit: str, seed: int, examples: Path) -> Job:
+    async def unjudged(self, task: Task, job: Job, model: Answering | None = None) -> Finished:
+        """A job in a fresh place of this task's, which is no trial: nothing grades it."""
+        async with (
+            self.stage.opened(task, job, self.gateway.port) as scene,
+            self.gateway.session(model) as session,
+        ):
+            return await session.guard(scene.run(replace(job, link=session, clock=session.clock)))
+
+    def job(self, task: Task, commit: str, seed: int, mounts: dict[str, Mount]) -> Job:
         harness = self.workspace.config.harness
-        given = {"SUPERVISOR_EXAMPLES": Mount(examples, EXAMPLES), **self.stage.mounts(task)}
+        given = mounts | self.stage.mounts(task)
         env = {name: self.stage.inside(mount) for name, mount in given.items()}
         env["SUPERVISOR_SEED"] = str(seed)
         job = Job(

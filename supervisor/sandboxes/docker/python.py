@@ -36,7 +36,8 @@ def own_python() -> str:
 
 def lent_python(hidden: Sequence[Path]) -> Python:
     """It is started through this machine's loader, which is told where its libraries now lie."""
-    libraries = _libraries()
+    # Our own libpython first: the system may have one of another release.
+    libraries = sorted(_libraries(), key=lambda path: not path.name.startswith("libpython"))
     folders = list(dict.fromkeys(library.parent for library in libraries))
     paths = [Path(own_python()), Path(sysconfig.get_path("stdlib")).resolve(), *folders]
     command = [f"{LENT}{own_python()}", "-X", "utf8"]

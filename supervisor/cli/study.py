@@ -1,0 +1,63 @@
+"""`study`."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from supervisor.cli.common import Json, here, overriding, print_json, say, table
+from supervisor.errors import BadInput
+from supervisor.text import write_atomically
+
+if TYPE_CHECKING:
+    from supervisor.config.workspace import Workspace
+
+Dollars = Annotated[float | None, typer.Option(help="Stop when it has spent this much in all.")]
+Trials = Annotated[int | None, typer.Option(help="Stop after so many this time.")]
+Minutes = Annotated[float | None, typer.Option(help="Stop after so long.")]
+
+
+def study(
+    name: Annotated[str, typer.Option(help="Each name is a study of its own.")] = "default",
+    max_dollars: Dollars = None,
+    max_trials: Trials = None,
+    max_minutes: Minutes = None,
+    show: Annotated[bool, typer.Option("--show", help="Only report; run nothing.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Also write the report with charts.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Test whether memory helps, against a rule fixed beforehand. The same command carries on."""
+    from supervisor.journal.store import read_state
+    from supervisor.study.page import page_of
+    from supervisor.study.report import report_of
+    from supervisor.study.wording import conclusion, tables
+
+    limits = {"dollars": max_dollars, "trials": max_trials, "minutes": max_minutes}
+    workspace = overriding(here(), "limits", **limits)
+    own = study_workspace(workspace, name)
+    if html:
+        workspace.check_output(html)
+    if not show:
+        from supervisor.cli.arms import run_study
+        from supervisor.cli.wiring import with_rig
+
+        with_rig(own, lambda rig: run_study(rig, workspace), quiet=as_json)
+    if "plan" not in (state := read_state(own.journal)).noted:
+        raise BadInput(f"There is no study {name}. Leave out --show to start it.")
+    report = report_of(state)
+    if html:
+        write_atomically(html, page_of(name, report).encode())
+    if as_json:
+        return print_json({"name": name, **report})
+    for title, (header, rows) in tables(report).items():
+        say("", title, table(header, rows))
+    return say("", *conclusion(report), f"Spent in all: {state.usage}.")
+
+
+def study_workspace(workspace: "Workspace", name: str) -> "Workspace":
+    from supervisor.study.apart import apart
+
+    if not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise BadInput("A study's name is up to 64 letters, digits, dots and dashes. Change it.")
+    return apart(workspace, "studies", name)

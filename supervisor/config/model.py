@@ -1,0 +1,59 @@
+"""A table that names a model: [model], [improver.model] and the like."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from supervisor.config.table import AtLeastOne, Count, Positive, Table, Url
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LOCAL_CONTEXT = 8192
+
+
+class Prices(Table):
+    """Dollars per million tokens."""
+
+    input: Annotated[float, Field(ge=0)]
+    output: Annotated[float, Field(ge=0)]
+    cache_read: Annotated[float, Field(ge=0)] | None = None
+    cache_write: Annotated[float, Field(ge=0)] | None = None
+
+
+class ModelConfig(Table):
+    provider: Literal["local", "anthropic", "openai", "openrouter"] = "local"
+    name: str = DEFAULT_LOCAL_MODEL
+    base_url: Url | None = None
+    api_key_env: str | None = None
+    upstream: str | None = None
+    temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    reasoning_effort: Effort | None = None
+    max_tokens: AtLeastOne = 4096
+    max_calls: AtLeastOne = 200
+    context_tokens: AtLeastOne | None = None
+    bits: Literal[4, 8] = 8
+    prices: Prices | None = None
+    retries: Count = 6
+    request_timeout_seconds: Positive = 600
+
+    @property
+    def context_size(self) -> int | None:
+        return self.context_tokens or (LOCAL_CONTEXT if self.provider == "local" else None)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.provider != "local" and "name" not in self.model_fields_set:
+            raise ValueError(f'needs the model\'s name at {self.provider}: name = "..."')
+        if self.provider == "local" and self.base_url:
+            raise ValueError('has a base_url; for a server of your own set provider = "openai"')
+        if self.bits != 8 and (self.provider != "local" or self.name.lower().endswith(".gguf")):
+            raise ValueError("bits is only for a local model that is converted here; remove it")
+        if self.upstream and self.provider != "openrouter":
+            raise ValueError('upstream is only for provider = "openrouter"; remove it')
+        if self.provider == "openrouter" and not self.upstream:
+            raise ValueError(
+                "must pin who serves the model, or results drift between OpenRouter's providers: "
+                'add upstream = "<provider slug>"'
+            )
+        return self

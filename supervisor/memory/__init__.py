@@ -1,0 +1,1 @@
+"""Verified memory: what graded trials taught, for later tasks on the same codebase."""

@@ -1,0 +1,78 @@
+"""The arms of a study. They differ in what a trial is given, and in what is kept afterwards."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from supervisor.journal.records import Trial
+from supervisor.memory.briefing import hand_over, text_of
+from supervisor.memory.items import Draft, fitting, scope_of
+from supervisor.memory.learning import Learner
+from supervisor.memory.writer import Writer
+from supervisor.tasks.task import Task
+from supervisor.text import write_atomically
+from supervisor.trials.kit import Kit
+from supervisor.trials.runner import Plan, TrialRunner
+
+
+class Keeping(Protocol):
+    async def learn(self, trial: Trial) -> None:
+        """Called once for each stream trial, in the stream's order within a codebase."""
+
+    def settle(self) -> dict[str, int]:
+        """At a checkpoint: how much it holds."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    runner: TrialRunner
+    commit: str
+    keeping: Keeping | None = None
+
+
+@dataclass(frozen=True)
+class Remembering:
+    learner: Learner
+    store: Writer
+
+    async def learn(self, trial: Trial) -> None:
+        await self.learner.learn(trial, self.store)
+
+    def settle(self) -> dict[str, int]:
+        return self.store.census()
+
+
+@dataclass
+class Notes:
+    """The control: the same lessons, appended to a file whose end is shown within the same
+    budget. Nothing is ranked, merged, checked or retired."""
+
+    learner: Learner
+    path: Path
+    _notes: dict[str, list[tuple[str, Draft]]] = field(default_factory=lambda: defaultdict(list))
+
+    async def learn(self, trial: Trial) -> None:
+        task, drafts = self.learner.runner.tasks.train[trial.task], await self.learner.distil(trial)
+        self._of(task).extend((task.family, draft) for draft in drafts)
+
+    async def equip(self, runner: TrialRunner, plan: Plan, task: Task, kit: Kit) -> None:
+        config = self.learner.config
+        newest = (
+            draft
+            for family, draft in reversed(self._of(task))
+            if family != task.family and draft.tokens <= config.tokens
+        )
+        drafts = fitting(newest, config.tokens)[: config.items]
+        kit.notes["memory"] = {"given": hand_over(kit, drafts, config.deliver)}
+
+    def settle(self) -> dict[str, int]:
+        parts = [
+            "\n\n".join([f"# {scope}", *(text_of(draft) for _, draft in notes)])
+            for scope, notes in sorted(self._notes.items())
+        ]
+        write_atomically(self.path, "\n\n".join(parts).encode() + b"\n")
+        return {"items": sum(map(len, self._notes.values()))}
+
+    def _of(self, task: Task) -> list[tuple[str, Draft]]:
+        return self._notes[scope_of(task, self.learner.config.scope)]

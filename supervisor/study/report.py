@@ -1,0 +1,118 @@
+"""A study's figures, from its journal alone."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import sqrt
+from statistics import fmean, variance
+from typing import Any
+
+from supervisor.evidence.archive import PASS
+from supervisor.gateway.usage import Usage
+from supervisor.journal.records import Trial
+from supervisor.journal.state import State
+from supervisor.reports.intervals import score_interval
+from supervisor.study.plan import StudyPlan, held_out_batch, stream_batch
+from supervisor.study.stopping import finding, paired, smallest_effect
+
+Json = dict[str, Any]
+RULED = ("memory", "executable", "search")  # the rule is about the first of these that ran
+
+
+def report_of(state: State) -> Json:
+    plan = StudyPlan(**state.noted["plan"])
+    reached = [at for at in plan.checkpoints if f"checkpoint {at}" in state.noted]
+    arms = {arm: _arm(state, plan, arm, reached) for arm in plan.arms} if reached else {}
+    finished = reached == plan.checkpoints
+    return {
+        "rule": plan.rule,
+        "stream_tasks": len(plan.stream),
+        "held_out": {"split": plan.split, "tasks": len(plan.held_out), "repeats": plan.repeats},
+        "reached": reached[-1] if reached else 0,
+        "finished": finished,
+        "verdict": _verdict(state, plan) if finished else None,
+        "arms": arms,
+        "trials": state.trials,
+        "planned_trials": plan.trials,
+        "usage": asdict(state.usage),
+    }
+
+
+def _verdict(state: State, plan: StudyPlan) -> Json | None:
+    arm = next((name for name in RULED if name in plan.arms), None)
+    if arm is None or "notes" not in plan.arms:
+        return None
+    bare, notes, own = (_means(state, plan, a, len(plan.stream)) for a in ("bare", "notes", arm))
+    over_bare, over_notes = paired(bare, own, plan.clusters), paired(notes, own, plan.clusters)
+    return {
+        "arm": arm,
+        "finding": finding(over_bare, over_notes, plan.min_gain),
+        "over_bare": over_bare,
+        "over_notes": over_notes,
+        "smallest_effect": max(map(smallest_effect, (over_bare, over_notes))),
+    }
+
+
+def _scored(state: State, plan: StudyPlan, arm: str, checkpoint: int) -> list[Trial]:
+    """Its held-out trials then. An arm that learns nothing has only its first until the end."""
+    batches = held_out_batch(arm, checkpoint), held_out_batch(arm, plan.checkpoints[0])
+    return state.batch(batches[0]) or state.batch(batches[1])
+
+
+def _rounds(state: State, plan: StudyPlan, arm: str, checkpoint: int) -> list[Sequence[float]]:
+    """The scores of each held-out task."""
+    scores, count = [t.score for t in _scored(state, plan, arm, checkpoint)], len(plan.held_out)
+    return [scores[at::count] for at in range(count)]
+
+
+def _means(state: State, plan: StudyPlan, arm: str, checkpoint: int) -> list[float]:
+    return [fmean(scores) for scores in _rounds(state, plan, arm, checkpoint)]
+
+
+def _arm(state: State, plan: StudyPlan, arm: str, reached: list[int]) -> Json:
+    curve = [_checkpoint(state, plan, arm, at) for at in reached]
+    stream = state.batch(stream_batch(arm))[: reached[-1]]
+    held_out = _scored(state, plan, arm, reached[-1])[: len(plan.held_out)]
+    return curve[-1] | {
+        "stream_score": fmean(trial.score for trial in stream),
+        "per_solved": _per_solved(state, stream + held_out),
+        "noise": _noise(_rounds(state, plan, arm, reached[-1])),
+        "curve": curve,
+    }
+
+
+def _checkpoint(state: State, plan: StudyPlan, arm: str, at: int) -> Json:
+    bare, own = (_means(state, plan, name, at) for name in ("bare", arm))
+    kept = [new >= PASS for old, new in zip(bare, own, strict=True) if old > PASS]
+    return {
+        "after": at,
+        "score": score_interval(own),
+        "over_bare": None if arm == "bare" else paired(bare, own, plan.clusters),
+        "regression_rate": 1 - fmean(kept) if kept and arm != "bare" else None,
+        "memory": state.noted[f"checkpoint {at}"].get(arm),
+    }
+
+
+def _per_solved(state: State, trials: list[Trial]) -> Json | None:
+    """All that these cost, failures and distilling included, over what they solved."""
+    if not (solved := sum(trial.score for trial in trials)):
+        return None
+    names = (f"{trial.batch}/{trial.index}" for trial in trials)
+    distilling = sum((state.distilled[n].usage for n in names if n in state.distilled), Usage())
+    usage = sum((trial.usage for trial in trials), distilling)
+    return {
+        "dollars": None if usage.dollars is None else usage.dollars / solved,
+        "tokens": usage.tokens / solved,
+        "seconds": (usage.seconds + sum(trial.aid_seconds for trial in trials)) / solved,
+        "steps": usage.calls / solved,
+        "distilling_tokens": distilling.tokens / solved,
+    }
+
+
+def _noise(rounds: list[Sequence[float]]) -> Json | None:
+    """How far the pass rate moves between runs with the same memory."""
+    if len(rounds[0]) < 2:
+        return None
+    return {
+        "deviation": sqrt(sum(map(variance, rounds))) / len(rounds),
+        "flipped": fmean(len(set(scores)) > 1 for scores in rounds),
+    }
