@@ -45,7 +45,7 @@ def findings(world: str, effect: float, runs: int) -> Counter[str]:
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if sys.argv[1:] else 2000
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1000
     print("world          effect  helps   weak    too small")
     for world in WORLDS:
         for effect in (0.1, 0.0):

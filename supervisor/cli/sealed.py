@@ -7,7 +7,7 @@ import typer
 from supervisor.cli.common import Json, here, overriding, print_json, say, table
 from supervisor.cli.reading import SHOWN
 from supervisor.errors import BadInput
-from supervisor.text import plural
+from supervisor.text import plural, some
 
 
 def test(
@@ -47,6 +47,7 @@ def test(
         f"{gain['high']:+.1f}) on {plural(result['tasks'], 'task')}; {result['fixed']} fixed, "
         f"{result['broke']} broken.",
         f"This was look {result['looks']}. Choosing by what you see here unseals these tasks.",
+        *[f"Studies have used them too: {some(result['studies'])}."] * bool(result["studies"]),
         *[SHOWN] * result["validation_shown"],
     )
     return None

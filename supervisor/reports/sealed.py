@@ -12,6 +12,7 @@ from supervisor.loop.rig import Rig
 from supervisor.loop.syncing import setup_of
 from supervisor.reports.intervals import gain_interval, score_interval
 from supervisor.reports.status import validation_shown
+from supervisor.study.apart import studies_on_sealed_tasks
 from supervisor.text import digest
 from supervisor.trials.runner import Plan
 
@@ -45,6 +46,7 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
         "fixed": sum(new > old for old, new in zip(before, after, strict=True)),
         "broke": sum(new < old for old, new in zip(before, after, strict=True)),
         "looks": len(state.looks),
+        "studies": studies_on_sealed_tasks(rig.workspace),
         "validation_shown": validation_shown(rig.workspace, state),
     }
 

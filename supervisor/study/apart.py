@@ -40,3 +40,10 @@ async def within_limits(rig: Rig, work: Awaitable[None]) -> None:
         rig.report.say(f"Stopped: {limit}. The same command carries on.")
     else:
         rig.journal.append(RunEnded(reason="done"))
+
+
+def studies_on_sealed_tasks(workspace: Workspace) -> list[str]:
+    """Each of these was a look at them too."""
+    journals = sorted((workspace.state / "studies").glob("*/journal.sqlite"))
+    plans = {path.parent.name: read_state(path).noted.get("plan", {}) for path in journals}
+    return [name for name, plan in plans.items() if plan.get("split") == "test"]

@@ -1,6 +1,8 @@
+import gzip
 import sqlite3
 import threading
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -156,3 +158,17 @@ def test_a_newer_or_damaged_store_is_refused_clearly(store, tmp_path):
 )
 def test_only_whole_items_are_taken_from_a_reply(reply, wanted):
     assert drafts_in(objects_in(reply), probes=True) == wanted
+
+
+def test_a_store_of_format_1_opens_whole_and_learns_on(tmp_path):
+    packed = Path(__file__).with_name("memory-format-1.sqlite.gz").read_bytes()
+    (path := tmp_path / "memory.sqlite").write_bytes(gzip.decompress(packed))
+    with closing(Writer(path)) as store:
+        items = store.items(retired=True)
+        assert [(item.title, item.status, item.uses) for item in items] == [
+            ("Dates", "retired", 0),
+            ("Money", "trusted", 1),
+        ]
+        learn(store, MONEY)
+        assert titles(store, "orders") == ["Money"]
+        assert len(store.sources(2)) == 2

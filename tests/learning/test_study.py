@@ -50,6 +50,8 @@ def test_a_study_finds_a_real_effect_and_a_stopped_one_ends_the_same(studied, se
     assert resumed["verdict"] == report["verdict"]
     assert [a["curve"] for a in resumed["arms"].values()] == [a["curve"] for a in arms.values()]
     assert not toy.state.trials  # the loop's own record has none of it
+    toy.run(0)
+    assert "used them too: default, whole." in toy.cli("test", "--limit", 1).output
 
 
 def test_the_plan_cannot_be_changed_once_it_is_recorded(studied):
