@@ -66,9 +66,11 @@ def _strategy(rig: "Rig") -> Finding:
 
 
 def _sandbox(rig: "Rig") -> Finding:
+    from supervisor.sandboxes.choose import in_own_images
+
     name, docker = rig.sandbox.name, rig.config.docker
     level = "warning" if name == "none" else "ok"
-    if rig.config.tasks.kind == "terminal":
+    if in_own_images(rig.config):
         return level, "sandbox", f"each task's own container for trials; {name} for the improver"
     if name != "docker":
         return level, "sandbox", name

@@ -32,7 +32,9 @@ def init(
     ] = None,
     test_size: Annotated[int | None, typer.Option(min=0, help="Rows. The same default.")] = None,
     seed: Annotated[int, typer.Option(help="For the split.")] = 0,
-    example: Annotated[str, typer.Option(help="banking77, banking77-stream, gsm8k, spider or terminal.")] = "",
+    example: Annotated[
+        str, typer.Option(help="banking77, banking77-stream, gsm8k, repo, spider or terminal.")
+    ] = "",
     data: Annotated[Path | None, typer.Option(help="Your own copy of the example's data.")] = None,
     describe: Annotated[
         str, typer.Option(help="The job, in words. The improver writes the first strategy.")

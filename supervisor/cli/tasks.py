@@ -2,12 +2,14 @@
 
 import sys
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from supervisor.cli.common import Json, here, print_json, say, table
+from supervisor.cli.mining import from_repo
 from supervisor.errors import CheckFailed
 from supervisor.text import plural
 
@@ -20,7 +22,7 @@ ROWS = 40
 
 def check(
     repeats: Annotated[
-        int, typer.Option(min=1, help="Tries of each, for your grader or a terminal task.")
+        int, typer.Option(min=1, help="Tries of each, for your grader or a task's tests.")
     ] = 3,
     as_json: Json = False,
 ) -> None:
@@ -36,7 +38,8 @@ def check(
     with aside(workspace) as own:  # or a run that starts meanwhile would remove its containers
         problems = until_stopped(check_tasks(tasks, _examiner(own, repeats), config.workers))
     every = [task for split in SPLITS for task in tasks.of(split).values()]
-    bare = sum(not t.folder.has_solution if t.folder else t.expected is None for t in every)
+    unpatched = [task for task in every if not task.instance]
+    bare = sum(not t.folder.has_solution if t.folder else t.expected is None for t in unpatched)
     reference = "solution/solve.sh" if config.tasks.kind == "terminal" else "`expected`"
     if as_json:
         print_json({"tasks": len(every), "without_reference": bare, "problems": problems})
@@ -64,10 +67,16 @@ def _examiner(workspace: "Workspace", repeats: int) -> "Examine":
 
         stage, seconds = TerminalStage(workspace), config.harness.timeout_seconds
         return partial(terminal_flaw, stage, repeats, seconds)
+    if config.tasks.kind == "repo":
+        from supervisor.repository.checking import repo_flaw
+        from supervisor.repository.stage import RepoStage
+        from supervisor.sandboxes.choose import choose_sandbox
+
+        return partial(repo_flaw, RepoStage(workspace, choose_sandbox(workspace)[0]), repeats)
     if config.tasks.grader:
         require_program("tasks.grader", config.tasks.grader, workspace)
     times = repeats if config.tasks.grader else 1  # the built-in graders draw no random numbers
     return partial(answer_flaw, make_grader(workspace), times)
 
 
-COMMANDS = (check,)
+COMMANDS: tuple[Callable[..., None], ...] = (check, from_repo)

@@ -237,6 +237,10 @@ def make_reviewer(
 
 
 def make_stage(workspace: Workspace, sandbox: Sandbox) -> Stage:
+    if workspace.config.tasks.kind == "repo":
+        from supervisor.repository.stage import RepoStage
+
+        return RepoStage(workspace, sandbox)
     if workspace.config.tasks.kind != "terminal":
         return AnswerStage(sandbox, make_grader(workspace))
     from supervisor.terminal.stage import TerminalStage

@@ -34,6 +34,9 @@ class Recipe:
     notes: list[str] = field(default_factory=list)
     held_out: tuple[int, int] | None = None  # validation and test tasks; None takes fifths
     tables: str = ""  # more of supervisor.toml
+    in_order: bool = False  # split by time, the oldest for training, and not by seed
+    readme: str | None = None  # a folder in examples/ whose README replaces the strategy's
+    builders: dict[str, Callable[[Path], object]] = field(default_factory=dict)  # of more folders
 
     @property
     def in_folders(self) -> bool:
@@ -115,6 +118,17 @@ def terminal(data: Path | None) -> Recipe:
     return replace(recipe, notes=notes, held_out=(5, 3))
 
 
+def repo(data: Path | None) -> Recipe:
+    """A small model-written history, a clone of the user's, or a file of SWE-bench rows."""
+    from supervisor.repository.example import example_source
+
+    source = example_source(data)
+    settings = {"kind": "repo"} | {f"repo.{key}": value for key, value in source.settings.items()}
+    recipe = Recipe(source.tasks, None, settings, "terminal", "shell_agent.py", LARGER_MODEL, 900)
+    recipe = replace(recipe, notes=source.notes, held_out=None if data else (4, 2))
+    return replace(recipe, in_order=True, readme="repo", builders=source.builders)
+
+
 EXAMPLES: dict[str, Callable[[Path | None], Recipe]] = {
-    example.__name__: example for example in (banking77, gsm8k, spider, terminal)
+    example.__name__: example for example in (banking77, gsm8k, repo, spider, terminal)
 } | {"banking77-stream": banking77_stream}

@@ -1,8 +1,9 @@
 """Make a new workspace: the starter, or a first strategy for other tasks."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from supervisor.config.recipes import Recipe
@@ -12,7 +13,7 @@ from supervisor.config.workspace import CONFIG_NAME
 from supervisor.errors import BadInput
 from supervisor.lessons.revise import EMPTY
 from supervisor.repo.folder import list_folder
-from supervisor.tasks.split import choose_scope, looks_like_labels, split_tasks
+from supervisor.tasks.split import choose_scope, looks_like_labels, split_in_order, split_tasks
 from supervisor.tasks.task import Task, load_tasks
 from supervisor.terminal.folder import copy_task
 from supervisor.text import plural, some, write_atomically
@@ -99,7 +100,7 @@ def scaffold(
         for task in tasks
         if task.folder
     }
-    _write(root, files, folders)
+    _write(root, files, folders, recipe.builders if recipe else {})
     counts = ", ".join(f"{len(tasks):,} {name}" for name, tasks in zip(SPLITS, sets, strict=True))
     return [f"Made a workspace in {root}. Tasks: {counts}.", *notes, f"Scope: {scope}. {why}."]
 
@@ -120,8 +121,10 @@ def _doubts(sets: list[list[Task]], labels: bool) -> list[str]:
 def _strategy(recipe: Recipe) -> dict[str, str]:
     starter = starter_folder() / "strategy_repo"
     folder = starter_folder() / "examples" / recipe.strategy if recipe.strategy else starter
-    shared = () if recipe.in_folders else SHARED  # the shell agent is one file
+    shared = () if recipe.strategy == "terminal" else SHARED  # the shell agent is one file
     paths = {name: starter / name for name in shared} | {n: folder / n for n in list_folder(folder)}
+    if recipe.readme:
+        paths["README.md"] = starter_folder() / "examples" / recipe.readme / "README.md"
     return {f"strategy_repo/{name}": p.read_text(encoding="utf-8") for name, p in paths.items()}
 
 
@@ -158,7 +161,8 @@ def _split(recipe: Recipe, wanted: Sizes, notes: list[str]) -> list[list[Task]]:
             notes.append(f"Left out {plural(len(tasks) - len(kept), 'row')} also in the test file.")
         size = len(recipe.test) if wanted.test is None else wanted.test
         tasks, test, sizes[1] = kept, split_tasks(recipe.test, [size], wanted.seed)[0], 0
-    validation, drawn, train = split_tasks(tasks, sizes, wanted.seed)
+    split = split_in_order if recipe.in_order else partial(split_tasks, seed=wanted.seed)
+    validation, drawn, train = split(tasks, sizes)
     if not train or not validation:
         raise BadInput(
             f"The task file has {plural(len({t.family for t in tasks}), 'distinct task')}, too few "
@@ -171,20 +175,30 @@ def _jsonl(tasks: Sequence[Task], labels: bool) -> str:
     if labels:  # a label is the natural group for the gate to protect
         tasks = [replace(t, row={"group": t.expected} | t.row) if not t.group else t for t in tasks]
     first = ("id", "input", "expected")
-    rows = ({name: task.row[name] for name in first} | task.row for task in tasks)
+    rows = (
+        t.instance.written if t.instance else {name: t.row[name] for name in first} | t.row
+        for t in tasks
+    )
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
-def _write(root: Path, files: dict[str, str], folders: dict[str, Path]) -> None:
-    for name in [*files, *folders]:
+def _write(
+    root: Path,
+    files: dict[str, str],
+    folders: dict[str, Path],
+    builders: Mapping[str, Callable[[Path], object]],
+) -> None:
+    for name in [*files, *folders, *builders]:
         path = root / name
-        if path.exists() and (name in folders or path.read_bytes() != files[name].encode()):
+        if path.exists() and (name not in files or path.read_bytes() != files[name].encode()):
             raise BadInput(
                 f"{root / name} exists and would be overwritten. Init an empty folder instead, "
                 "then point its supervisor.toml at your own files."
             )
     for name, source in folders.items():
         copy_task(source, root / name)
+    for name, build in builders.items():
+        build(root / name)
     kept = {"learning.md": EMPTY, "worktrees/.gitignore": "*\n"}
     for name, text in ({n: t for n, t in kept.items() if not (root / n).exists()} | files).items():
         write_atomically(root / name, text.encode())

@@ -14,6 +14,7 @@ from supervisor.config.model import LOCAL_CONTEXT as LOCAL_CONTEXT
 from supervisor.config.model import Effort as Effort
 from supervisor.config.model import ModelConfig as ModelConfig
 from supervisor.config.model import Prices as Prices
+from supervisor.config.repository import RepoConfig
 from supervisor.config.review import ReviewConfig
 from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table
 
@@ -37,7 +38,7 @@ class Columns(Table):
 
 
 class TasksConfig(Table):
-    kind: Literal["match", "command", "number", "sql", "terminal"] = "match"
+    kind: Literal["match", "command", "number", "sql", "terminal", "repo"] = "match"
     train: str | None = None
     validation: str
     test: str | None = None
@@ -51,6 +52,7 @@ class TasksConfig(Table):
     query_seconds: Positive = 30
     network: bool = False
     test_hooks: list[str] = TEST_HOOKS
+    repo: RepoConfig = RepoConfig()
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -60,10 +62,13 @@ class TasksConfig(Table):
             raise ValueError('has a grader that would never run; set kind = "command"')
         if (self.kind == "sql") != bool(self.databases):
             raise ValueError('kind = "sql" and databases = "FOLDER" go together; give both')
-        if self.kind != "terminal" and (self.network or self.test_hooks != TEST_HOOKS):
+        if self.kind != "repo" and self.repo != RepoConfig():
+            raise ValueError('has a [tasks.repo] table that would not be used; set kind = "repo"')
+        own_hooks = self.test_hooks != TEST_HOOKS and self.kind != "repo"
+        if self.kind != "terminal" and (self.network or own_hooks):
             raise ValueError('network and test_hooks are only for kind = "terminal"; remove them')
-        if self.kind == "terminal" and (self.public or self.columns != Columns()):
-            raise ValueError("terminal tasks have no columns; remove public and columns")
+        if self.kind in ("terminal", "repo") and (self.public or self.columns != Columns()):
+            raise ValueError(f"{self.kind} tasks have no columns to set; remove public and columns")
         if any("/" in name or "*" in name for name in self.test_hooks):
             raise ValueError('test_hooks takes plain file names, such as "conftest.py"')
         if {self.columns.expected, "expected"} & set(self.public):

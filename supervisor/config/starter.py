@@ -3,6 +3,7 @@
 from pathlib import Path
 
 TERMINAL_TASKS = "examples/terminal-tasks"
+SAMPLE_HISTORY = "examples/repo-history.toml"
 
 
 def starter_folder() -> Path:

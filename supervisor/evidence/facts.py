@@ -50,6 +50,13 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
 def _trial(config: Config) -> str:
     harness, tasks = config.harness, config.tasks
     runs = f"A trial runs `{shlex.join(harness.command)}`"
+    if tasks.kind == "repo":
+        return (
+            f"{runs} for at most {harness.timeout_seconds:g} seconds, with no network but the "
+            "model's. $SUPERVISOR_WORKDIR is a git checkout to change, with no later history. "
+            "Hidden tests then score those changes, less any to tests or their settings; what the "
+            "strategy prints does not count."
+        )
     if tasks.kind != "terminal":
         return (
             f"{runs} for at most {harness.timeout_seconds:g} seconds, with no network but the "

@@ -23,6 +23,7 @@ from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import CHAMPION, Files, Repo
 from supervisor.repo.source import read_strategy, write_strategy
+from supervisor.repository.setup import grading_setup
 from supervisor.tasks.sql import find_database
 from supervisor.tasks.task import TaskSets
 from supervisor.text import digest, some
@@ -68,6 +69,8 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         parts["memory"] = config.memory.model_dump(
             exclude={"model": NEUTRAL}, exclude_defaults=True
         )
+    if config.tasks.kind == "repo":
+        parts["grader"] += grading_setup(workspace, tasks)
     shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
     if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
         parts["training tasks that are also held out"] = withheld

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.config.schema import Config
-from supervisor.config.starter import TERMINAL_TASKS, starter_folder
+from supervisor.config.starter import SAMPLE_HISTORY, TERMINAL_TASKS, starter_folder
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput, SupervisorError
+from supervisor.repository.clones import answer_folders, python_of, without_answers
 from supervisor.sandboxes import bubblewrap
 from supervisor.sandboxes.base import Sandbox
 from supervisor.sandboxes.plain import NoSandbox, kill_marked
@@ -29,8 +30,8 @@ def choose_sandbox(workspace: Workspace) -> tuple[Sandbox, str | None]:
     if config.sandbox == "docker":
         return _docker(workspace, _engine(workspace))
     if (problem := bubblewrap.problem()) is None:
-        terminal = config.tasks.kind == "terminal"  # its trials take the table's limits
-        unused = config.sandbox == "auto" and config.docker.model_fields_set and not terminal
+        own = in_own_images(config)  # those trials take the table's limits
+        unused = config.sandbox == "auto" and config.docker.model_fields_set and not own
         warning = 'Bubblewrap ignores the [docker] table. To use that, set sandbox = "docker".'
         return bubblewrap.Bubblewrap(_toolchain(workspace)), warning if unused else None
     if config.sandbox == "auto":
@@ -47,11 +48,17 @@ def tries_docker(config: Config) -> bool:
     return config.sandbox == "docker" or (config.sandbox == "auto" and bool(bubblewrap.problem()))
 
 
+def in_own_images(config: Config) -> bool:
+    """Whether each task brings the image that its trials run in."""
+    kind = config.tasks.kind
+    return kind == "terminal" or (kind == "repo" and not config.tasks.repo.path)
+
+
 def end_leftovers(workspace: Workspace) -> None:
     """What a killed supervisor left: jobs without a sandbox, or a sandbox still being set up.
     Call it only with the workspace's lock."""
     kill_marked(OWNER, _owner(workspace))
-    if tries_docker(workspace.config) or workspace.config.tasks.kind == "terminal":
+    if tries_docker(workspace.config) or in_own_images(workspace.config):
         with suppress(SupervisorError):  # a job that needs the engine will say what is wrong
             _engine(workspace).remove_labelled(owner_labels(workspace))
 
@@ -89,8 +96,8 @@ def _without(workspace: Workspace, problem: str) -> tuple[Sandbox, str]:
 
 
 def hidden_paths(workspace: Workspace) -> list[Path]:
-    shipped = [starter_folder() / name for name in ("tasks", TERMINAL_TASKS)]
-    hidden = [*workspace.private(), workspace.strategy, *shipped]
+    shipped = [starter_folder() / name for name in ("tasks", TERMINAL_TASKS, SAMPLE_HISTORY)]
+    hidden = [*workspace.private(), workspace.strategy, *shipped, *answer_folders(workspace)]
     # The user's own history may hold the task files too.
     hidden += [folder / ".git" for path in list(hidden) for folder in path.parents]
     return [path for path in dict.fromkeys(hidden) if path.exists() or path.name != ".git"]
@@ -103,7 +110,8 @@ def _toolchain(workspace: Workspace) -> Toolchain:
     programs += {"claude-code": ["claude", "node"], "codex": ["codex", "node"]}.get(
         config.improver.kind, []
     )
+    programs += filter(None, [python_of(workspace), *(config.tasks.repo.command or [])[:1]])
     hidden = hidden_paths(workspace)
     toolchain = discover(programs, [workspace.root, *hidden], workspace.root)
     toolchain.variables[OWNER] = _owner(workspace)
-    return toolchain
+    return without_answers(toolchain, workspace)

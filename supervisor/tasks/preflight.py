@@ -34,7 +34,12 @@ async def check_tasks(tasks: TaskSets, examine: Examine, workers: int) -> list[P
                 flaws[at] = Problem(flaw.kind, split, task.id, flaw.why)
 
     await asyncio.gather(*(work() for _ in range(workers)))
-    return [*(flaws[at] for at in sorted(flaws)), *_duplicates(tasks), *_leaks(tasks)]
+    return [
+        *(flaws[at] for at in sorted(flaws)),
+        *_duplicates(tasks),
+        *_leaks(tasks),
+        *_late(tasks),
+    ]
 
 
 async def answer_flaw(grader: Grader, repeats: int, task: Task) -> Flaw | None:
@@ -87,3 +92,17 @@ def _leaks(tasks: TaskSets) -> Iterator[Problem]:
             elif other := earlier.get(task.family):
                 yield Problem("leak", split, task.id, f"it has the gold query of {other}")
         earlier = {k: f"{split} task {t.id}" for t in own for k in (t.key, t.family)} | earlier
+
+
+def _late(tasks: TaskSets) -> Iterator[Problem]:
+    """A later task's checkout holds an earlier one's fix, and the improver reads its traces."""
+    firsts: dict[str, tuple[float, str]] = {}
+    for split in SPLITS[1:]:
+        for task in tasks.of(split).values():
+            if (each := task.instance) and each.created is not None:
+                own = each.created, f"{split} task {task.id}"
+                firsts[each.repo] = min(firsts.get(each.repo, own), own)
+    for each in filter(None, (task.instance for task in tasks.train.values())):
+        if (first := firsts.get(each.repo)) and (each.created or 0) > first[0]:
+            why = f"it is later than {first[1]}, so its checkout may hold that fix"
+            yield Problem("leak", "train", each.id, why)

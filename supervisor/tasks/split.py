@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from supervisor.tasks.task import Task
 
@@ -22,6 +23,13 @@ def split_tasks(tasks: Sequence[Task], sizes: Sequence[int], seed: int) -> list[
         while waiting and len(parts[-1]) < size:
             parts[-1] += waiting.pop()
     return [*parts, [task for family in waiting for task in family]]
+
+
+def split_in_order(tasks: Sequence[Task], sizes: Sequence[int]) -> list[list[Task]]:
+    """The last tasks in lists of these sizes, then the rest, which are all earlier than those."""
+    start = len(tasks) - sum(sizes)
+    bounds = [max(0, at) for at in accumulate(sizes, initial=start)]
+    return [*(list(tasks[a:b]) for a, b in pairwise(bounds)), list(tasks[: bounds[0]])]
 
 
 def looks_like_labels(tasks: Sequence[Task]) -> bool:

@@ -12,6 +12,7 @@ from typing import Any, Literal
 from supervisor.config.schema import Columns, TasksConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
+from supervisor.repository.instance import ID, Instance, read_instance
 from supervisor.tasks.rows import Row, column_key, missing_column, read_rows
 from supervisor.terminal.folder import TaskFolder, read_folders
 from supervisor.text import digest, plural, printable, some
@@ -47,6 +48,7 @@ class Task:
     written: dict[str, Any] = field(default_factory=dict)  # blank values, and the id's own type
     gold: str = ""  # the same for tasks that ask one thing in other words
     folder: TaskFolder | None = None  # a terminal task's
+    instance: Instance | None = None  # a repository task's
 
     @property
     def expected(self) -> str | None:
@@ -102,7 +104,8 @@ class TaskSets:
         extra = {
             name for task in self.validation.values() for name in task.row.keys() - task.public
         }
-        return sorted(extra - {*ROLES, FINGERPRINT})
+        dated = any(task.instance for task in self.validation.values())
+        return sorted(extra - {*ROLES, FINGERPRINT, *["created"] * dated})
 
     def network_warning(self, config: TasksConfig) -> str | None:
         every = [*self.train.values(), *self.validation.values(), *self.test.values()]
@@ -122,6 +125,8 @@ class TaskSets:
 
 
 def load_tasks(path: Path, config: TasksConfig) -> list[Task]:
+    if config.kind == "repo":
+        return _load_instances(path, config)
     return _load_folders(path) if config.kind == "terminal" else _load_rows(path, config)
 
 
@@ -129,6 +134,41 @@ def terminal_task(folder: TaskFolder) -> Task:
     folder.require_parts()
     public = {"id": printable(folder.name), "input": folder.instruction()}
     return Task(public["id"], public | {FINGERPRINT: folder.fingerprint()}, public, folder=folder)
+
+
+def repo_tasks(path: Path) -> list[Task]:
+    return instance_tasks(path, read_rows(path, ID))
+
+
+def instance_tasks(path: Path, rows: list[Row]) -> list[Task]:
+    """In the file's order. Patches and test names stay out of `row`, which a strategy may read."""
+    tasks: dict[str, Task] = {}
+    for source in rows:
+        where = f"{path}, {source.place}"
+        each = read_instance(where, source.fields)
+        if each.id in tasks:
+            raise BadInput(f"{where}: {ID} {each.id!r} is already used. Change one.")
+        public = {"id": each.id, "input": each.statement}
+        public |= {"repo": each.repo, "base_commit": each.base_commit}
+        own = _standard(source.fields, Columns()) | {"created": each.created}
+        kept = (
+            name for name in ("group", "must_pass", "created") if own.get(name) not in (None, "")
+        )
+        row = public | {name: own[name] for name in kept} | {FINGERPRINT: each.fingerprint}
+        _read_flag(where, row)
+        tasks[each.id] = Task(each.id, row, public, instance=each)
+    if len({task.row["repo"] for task in tasks.values()}) > 1:  # one would only repeat the mean
+        for task in tasks.values():
+            task.row.setdefault("group", task.row["repo"])
+    return list(tasks.values())
+
+
+def _load_instances(path: Path, config: TasksConfig) -> list[Task]:
+    tasks = repo_tasks(path)
+    reasons = ((t.id, t.instance.unsupported(config.repo)) for t in tasks if t.instance)
+    if refused := [f"{name} has {reason}" for name, reason in reasons if reason]:
+        raise BadInput(f"{path}: not supported: {some(refused, 3)}. Move those tasks elsewhere.")
+    return tasks
 
 
 def _load_folders(path: Path) -> list[Task]:
@@ -220,6 +260,10 @@ def _check_row(where: str, row: dict[str, Any], config: TasksConfig) -> None:
             raise BadInput(f'{where}: "db_id" is missing or empty. Name the task\'s database.')
         row["db_id"] = database
         row.setdefault("group", database)
+    _read_flag(where, row)
+
+
+def _read_flag(where: str, row: dict[str, Any]) -> None:
     if "must_pass" in row:
         flag = FLAGS.get(fold(as_text(row["must_pass"])))
         if flag is None:

@@ -82,7 +82,7 @@ class TerminalStage:
 
         key = name or str(folder.path)
         if key not in self._images:
-            self._images[key] = _in_background(make)
+            self._images[key] = in_background(make)
         return await asyncio.wrap_future(self._images[key])
 
 
@@ -95,7 +95,7 @@ def _unchanged(task: Task) -> TaskFolder:
     return task.folder
 
 
-def _in_background(make: Callable[[], Image]) -> Future[Image]:
+def in_background(make: Callable[[], Image]) -> Future[Image]:
     """Not in an executor, whose threads would hold a Ctrl-C back until a long build had ended."""
     future: Future[Image] = Future()
     future.set_running_or_notify_cancel()  # so that one trial cannot cancel it for the others

@@ -1,7 +1,7 @@
 """The Docker sandbox: a container for each job."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.sandboxes.docker.container import running
@@ -37,6 +37,11 @@ class Docker:
             places += host_places(toolchain)
         self._engine, self._toolchain = engine, toolchain
         self._spec = Spec(image.id, python, labels, limits, places)
+
+    @property
+    def python(self) -> Sequence[str]:
+        """How a job starts a Python that does not depend on the image's."""
+        return self._spec.python.command
 
     def inside(self, mount: Mount) -> str:
         return mount.target

@@ -1,0 +1,1 @@
+"""Repository tasks: a checkout to change, and hidden tests to pass."""
