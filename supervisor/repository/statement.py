@@ -34,7 +34,8 @@ def statement(clone: Path, row: dict[str, Any], message: str, failures: Sequence
             if not (TRAILER.match(line) or named or any(secret in words for secret in secrets)):
                 yield line.rstrip()
 
-    asked = re.sub(r"\n{3,}", "\n\n", "\n".join(safe(message))).strip()[:MAX_MESSAGE]
+    paragraphs = re.split(r"\n{2,}", "\n".join(safe(message)).strip())
+    asked = "\n\n".join(dict.fromkeys(paragraphs))[:MAX_MESSAGE]  # a merge repeats its commit
     symptoms = (one_line(" ".join(_gist(list(safe(text)))), 300) for text in failures)
     seen = list(dict.fromkeys(filter(None, symptoms)))[:MOST_SYMPTOMS]
     interface = list(_interface(clone, row))[:MOST_NAMES]

@@ -2,13 +2,34 @@
 
 import os
 import subprocess
+from dataclasses import replace
 
+from supervisor.cli.wiring import with_rig
+from supervisor.config.workspace import Workspace
+from supervisor.loop.syncing import catch_up
 from supervisor.repository.sample import build_sample
+from supervisor.trials.runner import Examples
 from tests.support import clean_environment
 from tests.terminal.support import Terminal
 
 # An agent's work on the first task of `sample_tasks`.
 FIX = """sed -i 's/text.lower())/text.lower()).strip("-")/' textkit/words.py"""
+# A runner of plain test functions that writes JUnit XML. It starts ten times faster than pytest.
+RUNNER = """\
+import runpy, sys
+cases = []
+for path in sys.argv[2:]:
+    for name, test in runpy.run_path(path).items():
+        if name.startswith("test_"):
+            try:
+                ending = test() or ""
+            except Exception as error:
+                ending = f'<failure message="{type(error).__name__}"/>'
+            cases.append(f'<testcase classname="{path}" name="{name}">{ending}</testcase>')
+open(sys.argv[1], "w").write(f"<testsuite>{''.join(cases)}</testsuite>")
+"""
+# For [tasks.repo].
+QUICK = {"command": ["python3", "-Sc", RUNNER, "{report}", "{files}"]}
 
 
 def sample_tasks(folder, count=None):
@@ -39,6 +60,20 @@ class Repository(Terminal):
 
     def change(self, settings=None, **fields):
         self.use([self.rows[0] | {"instance_id": "job"} | fields], **settings or {})
+
+    def probe(self, script):
+        """Runs it in the task's checkout, and grades nothing."""
+
+        async def work(rig):
+            catch_up(rig)
+            task, examples = rig.tasks.validation["job"], rig.workspace.scratch / "all.jsonl"
+            with Examples(rig.tasks.train.values(), examples).without(task) as path:
+                job = rig.runner._job(task, rig.state.champion, 0, path)
+                job = replace(job, command=["sh", "-c", f'cd "$SUPERVISOR_WORKDIR"\n{script}'])
+                async with rig.runner.stage.opened(task, job, 0) as scene:
+                    return await scene.run(job)
+
+        return with_rig(Workspace.find(self.toy.root), work, quiet=True)
 
 
 class History:
