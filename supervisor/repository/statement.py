@@ -49,7 +49,9 @@ def statement(clone: Path, row: dict[str, Any], message: str, failures: Sequence
 def _gist(lines: list[str]) -> list[str]:
     """An error's first line, and the call that pytest says a value came from."""
     calls = [line.strip(" +") for line in lines[1:] if line.lstrip(" +").startswith("where ")]
-    return [re.sub(r" at 0x[0-9a-f]+", "", line) for line in lines[:1] + calls[:1]]
+    shown = (re.sub(r" at 0x[0-9a-f]+", "", line) for line in lines[:1] + calls[:1])
+    # pytest names a temporary folder after the start of its test's name.
+    return [re.sub(r"/pytest-of-[^/]+/pytest-\d+/[\w.-]*", "", line) for line in shown]
 
 
 def _added(patch: str) -> Iterator[str]:

@@ -38,6 +38,7 @@ def test_a_commit_becomes_a_task_whose_statement_keeps_the_fix_back(toy, history
     code = "def add(a, b, *, start=0):\n    return sum([a, b], start)\n"
     tests = TESTS + "def test_sum():\n    assert calc.add(2, 3) == 5\n"
     tests += "def test_start():\n    assert calc.add(1, 1, start=1) == 3\n"
+    tests += f"def test_{'x' * 40}(tmp_path):\n    if calc.add(0, 1) < 0: open(tmp_path / 'a')\n"
     tests += "def test_never():\n    assert False\n"
     message = "Make add add\n\nNow `return sum([a, b], start)`.\nSee test_sum.\n\nAcked-by: test"
     history.commit(message, {"src/calc.py": code, "tests/test_calc.py": tests})
@@ -52,13 +53,16 @@ def test_a_commit_becomes_a_task_whose_statement_keeps_the_fix_back(toy, history
     assert files_of(history.folder) == before
     [row] = mined(toy)
     assert (row["repo"], row["base_commit"]) == ("team/calc", base)
-    assert row["FAIL_TO_PASS"] == [f"tests/test_calc.py::test_{n}" for n in ("start", "sum")]
+    fixed = ("start", "sum", "x" * 40)
+    assert row["FAIL_TO_PASS"] == [f"tests/test_calc.py::test_{name}" for name in fixed]
     assert row["PASS_TO_PASS"] == ["tests/test_calc.py::test_zero"]
     assert "test_sum" in row["test_patch"] and "test_sum" not in row["patch"]
     assert row["problem_statement"].split("\n") == [
         *("Make add add", "", "What goes wrong now:"),
         "- TypeError: add() got an unexpected keyword argument 'start'",
-        *("- assert -1 == 5 where -1 = <function add>(2, 3)", "", "Callers will use:"),
+        "- assert -1 == 5 where -1 = <function add>(2, 3)",
+        "- FileNotFoundError: [Errno 2] No such file or directory: '/tmp/a'",
+        *("", "Callers will use:"),
         "- `def add(a, b, *, start=0)` in src/calc.py",
     ]
 
