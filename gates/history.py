@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from gates.evidence import Tally, fall
 from gates.records import Trials, Verdict
@@ -28,6 +29,25 @@ class History:
         self.anchor: dict[str, float] = {}  # the scores that cheaper champions are held to
         self.earned = True  # the champion is the first, or won on score
         self._fractional = Tally()
+
+    def dump(self) -> dict[str, Any]:
+        """Everything in it, as data that JSON can hold. `History.load` gives it back exactly."""
+        return {
+            "own": [[task, t.count, t.total] for task, t in self.own.items()],
+            "pooled": [[task, t.count, t.total] for task, t in self.pooled.items()],
+            "anchor": dict(self.anchor),
+            "earned": self.earned,
+            "fractional": [self._fractional.count, self._fractional.total],
+        }
+
+    @classmethod
+    def load(cls, data: Mapping[str, Any]) -> History:
+        history = cls()
+        history.own = {task: Tally(count, total) for task, count, total in data["own"]}
+        history.pooled = {task: Tally(count, total) for task, count, total in data["pooled"]}
+        history.anchor, history.earned = dict(data["anchor"]), data["earned"]
+        history._fractional = Tally(*data["fractional"])
+        return history
 
     def observe(self, task: str, score: float) -> None:
         self.own.setdefault(task, Tally()).add(score)

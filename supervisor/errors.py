@@ -15,6 +15,10 @@ class BadInput(SupervisorError):
     exit_code = 2
 
 
+class TooNew(BadInput):
+    """A later release wrote the workspace. Nothing is wrong with it."""
+
+
 class Outage(SupervisorError):
     """The provider, sandbox or grader failed. Never a score; the same command carries on."""
 

@@ -1,12 +1,15 @@
 """Reading, writing and tidying text that people or models wrote."""
 
 import codecs
+import fcntl
 import hashlib
 import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from supervisor.errors import BadInput
 
@@ -16,6 +19,8 @@ MARKS = [  # UTF-32 first: its mark begins like UTF-16's
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+UNITS = [("GiB", 30), ("MiB", 20), ("KiB", 10)]
+PARTIAL = ".supervisor-partial"
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -43,15 +48,43 @@ def _guesses(data: bytes) -> list[str]:
     return ["utf-8-sig"] if has_utf8 else ["utf-8-sig", "cp1252"]
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """A kill leaves the old content or the new, never a part."""
+def write_atomically(
+    path: Path, data: bytes, *, executable: bool = False, durable: bool = False
+) -> None:
+    """A kill leaves the old content or the new, never a part. So does a power cut, if `durable`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    partial = partial_of(path)
+    with _claim(partial) as file:
+        try:
+            file.write(data)
+            file.flush()
+            if executable:
+                os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | 0o111)
+            if durable:
+                os.fsync(file.fileno())
+            partial.replace(path)
+        except BaseException:
+            partial.unlink(missing_ok=True)
+            raise
+
+
+def partial_of(path: Path) -> Path:
+    """Always the same name, so that doing a write again takes away what a kill left of it."""
+    return path.with_name(f".{path.name[:50]}{PARTIAL}")
+
+
+def _claim(partial: Path) -> BinaryIO:
+    """The file, empty and locked. Two writers of one path take turns."""
+    while True:
+        fd = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        with suppress(OSError):  # some file systems have no locks
+            fcntl.flock(fd, fcntl.LOCK_EX)
+        with suppress(FileNotFoundError):  # the writer before may have moved it into place
+            if os.path.samestat(held := os.fstat(fd), partial.lstat()):
+                if not held.st_size:
+                    return open(fd, "wb")
+                partial.unlink()
+        os.close(fd)
 
 
 def digest(value: object) -> str:
@@ -71,6 +104,11 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    unit, power = next(pair for pair in UNITS if count >= 1 << pair[1] or pair is UNITS[-1])
+    return f"{count / (1 << power):,.1f} {unit}"
 
 
 def some(names: Iterable[str], most: int = 8) -> str:

@@ -4,10 +4,13 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from supervisor.audit.finding import Finding
-from supervisor.journal.records import Trial
+from supervisor.journal import snapshot
+from supervisor.journal.database import reading
+from supervisor.journal.records import RunPaused, Trial, Trimmed
 from supervisor.journal.state import State
 from supervisor.journal.store import Entry, fold
 from supervisor.repo.objects import CHAMPION, Repo
@@ -39,7 +42,8 @@ def check_traces(state: State, traces: Path) -> Iterator[Finding]:
             try:
                 data = (traces / trial.trace).read_bytes()
             except OSError:
-                missing[trial.candidate].append(trial.trace)
+                if batch not in state.trimmed:
+                    missing[trial.candidate].append(trial.trace)
                 continue
             if problem := _trace_problem(trial, data):
                 message = f"{_name(trial)} {problem}."
@@ -59,6 +63,20 @@ def _trace_problem(trial: Trial, data: bytes) -> str | None:
                 f"has {name} {getattr(trial, name)} in the journal, but {trace[name]} in its trace"
             )
     return None
+
+
+def check_cache(entries: Sequence[Entry], journal: Path) -> Iterator[Finding]:
+    """The cache that other commands would start from must be what the entries fold to."""
+    with reading(journal) as db:
+        cached = snapshot.load(journal, db)
+    if cached is None or cached.seq > entries[-1].seq:  # a run under way has written a newer one
+        return
+    folded = snapshot.Fold()
+    for entry in takewhile(lambda entry: entry.seq <= cached.seq, entries):
+        folded.apply(entry.seq, entry.at, entry.record, entry.link)
+    if folded.light() != cached.light():
+        message = "It disagrees with the journal, and `status` believes it. Delete it."
+        yield Finding("cache", snapshot.cache_of(journal).name, message)
 
 
 def check_refs(entries: Sequence[Entry], state: State, repo: Repo) -> Iterator[Finding]:
@@ -88,4 +106,8 @@ def check_refs(entries: Sequence[Entry], state: State, repo: Repo) -> Iterator[F
 
 def _champions(entries: Sequence[Entry], state: State) -> set[str]:
     # Refs move after the entry that moves the champion, and after a new epoch's Configured.
-    return {state.champion, fold(entries[: -1 if len(entries) > 2 else 0]).champion}
+    # A command that comes after a kill may write these before it mends them.
+    count = len(entries)
+    while count and isinstance(entries[count - 1].record, RunPaused | Trimmed):
+        count -= 1
+    return {state.champion, fold(entries[: count - 1 if count > 2 else 0]).champion}

@@ -1,7 +1,7 @@
 """Every check of an audit, in order. It takes no lock and changes nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from supervisor.audit.contradictions import Changes
 from supervisor.audit.finding import Finding
@@ -9,9 +9,9 @@ from supervisor.audit.history import Life, lives
 from supervisor.audit.leaks import find_leaks
 from supervisor.audit.lessons import LessonChecker
 from supervisor.audit.reading import read_claims
-from supervisor.audit.record import check_chain, check_refs, check_traces
+from supervisor.audit.record import check_cache, check_chain, check_refs, check_traces
 from supervisor.config.workspace import Workspace
-from supervisor.errors import BadInput, Outage
+from supervisor.errors import BadInput, Outage, TooNew
 from supervisor.journal.state import State
 from supervisor.journal.store import Entry, fold, read_entries
 from supervisor.lessons.keep import read_lessons
@@ -20,6 +20,7 @@ from supervisor.loop.syncing import setup_of
 from supervisor.replay.verdicts import recompute
 from supervisor.repo.objects import Repo
 from supervisor.tasks.task import TaskSets
+from supervisor.text import plural
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ def audit(workspace: Workspace, make_gate: MakeGate, head: str = "") -> Audit:
     """`head` is what an earlier audit printed."""
     try:
         entries = read_entries(workspace.journal)
+    except TooNew:
+        raise
     except BadInput as error:
         return Audit([Finding("journal", "journal.sqlite", str(error))], {}, [], [], "")
     if not entries:
@@ -61,7 +64,8 @@ def _with_state(
     state, path = fold(entries), workspace.learning
     text = read_lessons(path, state)
     findings += _refs(workspace, entries, state)
-    findings += check_traces(state, workspace.traces)
+    findings += _traces(workspace, state)
+    findings += check_cache(entries, workspace.journal)
     verdicts = recompute(entries, make_gate, range(1, len(state.candidates) + 1))
     for number, verdict in verdicts.items():
         if verdict.difference:
@@ -72,11 +76,14 @@ def _with_state(
     notes = [
         f"Candidate {n} was not recomputed: {v.skipped}." for n, v in verdicts.items() if v.skipped
     ]
+    recomputed = len(verdicts) - len(notes)
+    if gone := sum(len(state.batches.get(name, ())) for name in state.trimmed):
+        notes.append(f"`supervisor gc` removed {plural(gone, 'trace')}, as the journal records.")
     history = lives(entries, text, path.stat().st_mtime if path.exists() else state.at)
     checked = {
         "entries": len(entries),
-        "traces": sum(map(len, state.batches.values())),
-        "verdicts": len(verdicts) - len(notes),
+        "traces": sum(map(len, state.batches.values())) - gone,
+        "verdicts": recomputed,
         "lessons": sum(life.present for life in history),
     }
     return Audit(findings, checked, history, notes, entries[-1].link)
@@ -88,6 +95,15 @@ def _refs(workspace: Workspace, entries: Sequence[Entry], state: State) -> list[
     if found:  # a run under way may have moved the refs since the journal was read
         entries = read_entries(workspace.journal)
         found = [each for each in check_refs(entries, fold(entries), repo) if each in found]
+    return found
+
+
+def _traces(workspace: Workspace, state: State) -> list[Finding]:
+    found = list(check_traces(state, workspace.traces))
+    if found:  # `gc` may have run since the journal was read
+        trimmed = fold(read_entries(workspace.journal)).trimmed
+        if trimmed != state.trimmed:
+            found = list(check_traces(replace(state, trimmed=trimmed), workspace.traces))
     return found
 
 

@@ -99,7 +99,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Every trial as a row of CSV or JSON Lines, or as a file of ATIF."""
-    from supervisor.journal.records import Trial
+    from supervisor.journal.records import Trial, Trimmed
     from supervisor.journal.store import fold, read_entries
     from supervisor.reports.export import row_of, write_csv, write_jsonl
 
@@ -116,9 +116,12 @@ def export(
         workspace.check_output(output)
     if output and output.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise BadInput(f"{output}: workbooks are not written. Name a .csv file; Excel opens it.")
+    gone = {name for e in entries if isinstance(e.record, Trimmed) for name in e.record.batches}
+    trimmed = sum(trial.batch in gone for trial, _ in trials)
+    why = f" `supervisor gc` removed the traces of {trimmed:,}." * bool(trimmed)
     if kind == Format.atif:
-        return _export_atif(workspace, [trial for trial, _ in trials], output)
-    rows = (row_of(trial, when(at, exact=True), workspace.traces) for trial, at in trials)
+        return _export_atif(workspace, [trial for trial, _ in trials], output, why)
+    rows = (row_of(t, when(at, exact=True), workspace.traces, t.batch in gone) for t, at in trials)
     if as_json:
         return print_json(list(rows))
     lines = kind == Format.jsonl if kind else bool(output and output.suffix.lower() in JSON_LINES)
@@ -131,14 +134,16 @@ def export(
         raise BadInput(f"{output}: {error.strerror}. Check the path.") from None
     with file:
         write(rows, file)
-    return say(f"Wrote {plural(len(trials), 'trial')} to {output}.")
+    return say(f"Wrote {plural(len(trials), 'trial')} to {output}.{why}")
 
 
-def _export_atif(workspace: "Workspace", trials: list["Trial"], folder: Path | None) -> None:
+def _export_atif(
+    workspace: "Workspace", trials: list["Trial"], folder: Path | None, why: str
+) -> None:
     from supervisor.reports.atif import write_trajectories
 
     if folder is None:
         raise BadInput("ATIF is a file for each trial. Name a folder for them with --output.")
     written = write_trajectories(trials, workspace.traces, folder)
     lost = f" Left out {len(trials) - written} whose trace is gone." * (written < len(trials))
-    say(f"Wrote {plural(written, 'trial')} to {folder}.{lost}")
+    say(f"Wrote {plural(written, 'trial')} to {folder}.{lost}{why}")

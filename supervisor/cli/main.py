@@ -1,6 +1,8 @@
 """The `supervisor` command: its subcommands, and how errors become exit codes."""
 
+import atexit
 import functools
+import gc
 import io
 import os
 import sys
@@ -28,6 +30,7 @@ from supervisor.cli import (
     study,
     tasks,
     triage,
+    trimming,
 )
 from supervisor.errors import Outage, SupervisorError
 from supervisor.text import printable
@@ -84,11 +87,12 @@ def _exit(code: int, message: str) -> None:
     raise typer.Exit(code)
 
 
+_command: Callable[..., None]
 for _command in (
     *(init.init, doctor.doctor, plan.plan, running.run, reading.status, reading.show),
     *(reading.frontier, sealed.test, running.apply, compare.compare),
     *(history.log, history.diff, history.export, report.report, replay.replay, audit.audit),
-    *(pulls.pr, reviewing.approve, reviewing.revert),
+    *(pulls.pr, reviewing.approve, reviewing.revert, trimming.gc),
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
     *(study.study, triage.triage),
 ):
@@ -106,4 +110,8 @@ app.add_typer(_memory, name="memory")
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale, text must not crash it
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Libraries and records are many objects and little garbage. Searching them for cycles as they
+    # load, and again on the way out, would be a good part of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     app(prog_name="supervisor")

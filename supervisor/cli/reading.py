@@ -74,18 +74,21 @@ def show(
     """One candidate: its hypothesis, diff, verdict, per-task table and diagnosis."""
     from supervisor.journal.store import read_state
     from supervisor.lessons.draft import parse_draft
+    from supervisor.loop.trimming import trimmed_candidates
     from supervisor.repo.objects import Repo
     from supervisor.reports.status import candidate_of
     from supervisor.reports.verdict import HEADER, gain_line, task_rows
 
     workspace = here()
-    candidate = find_candidate(read_state(workspace.journal), candidate_id)
+    state = read_state(workspace.journal)
+    candidate = find_candidate(state, candidate_id)
+    trimmed = candidate.id in [each.id for each in trimmed_candidates(state)]
     proposed, verdict = candidate.proposed, candidate.verdict
     diff = Repo(workspace.git).diff(proposed.parent, proposed.commit)
     diagnosis = parse_draft(candidate.draft or "").diagnosis
     if as_json:
         more = {"diff": diff, "diagnosis": diagnosis, "violations": proposed.violations}
-        return print_json(candidate_of(candidate) | more | {"verdict": verdict})
+        return print_json(candidate_of(candidate) | more | {"verdict": verdict, "trimmed": trimmed})
     say(
         f"Candidate {candidate.id} ({proposed.origin}, {proposed.commit[:10]}): {candidate.outcome}"
     )
@@ -98,6 +101,8 @@ def show(
         say(f"This is candidate {proposed.rehears}'s change, heard again.")
     if proposed.saw_validation:
         say(SHOWN)
+    if trimmed:
+        say("`supervisor gc` removed its traces, so `replay` can only recompute its verdict.")
     say("", f"Hypothesis: {proposed.rationale or '(none)'}")
     if diagnosis:
         say(f"Diagnosis: {diagnosis}")

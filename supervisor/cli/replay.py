@@ -96,7 +96,9 @@ def _offline(workspace: "Workspace", numbers: list[int], task: str | None, as_js
         raise CheckFailed(f"The replay differs from the record for candidate {some(diverged)}.")
     if len(results) > 1 and not as_json:
         trials = plural(sum(len(result.reruns) for result in results), "trial")
-        say(f"All {len(results)} candidates replay as recorded, in {trials}.")
+        gone = sum(result.trimmed for result in results)
+        rest = f" Another {gone:,} have no trace since `supervisor gc`." * bool(gone)
+        say(f"All {len(results)} candidates replay as recorded, in {trials}.{rest}")
 
 
 def _live(workspace: "Workspace", number: int, task: str | None, as_json: bool) -> None:

@@ -17,7 +17,7 @@ REHEARING = "rehearing"
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)  # most commands meet few kinds
 
 
 class Imported(Record):
@@ -109,6 +109,16 @@ class Sampled(Record):
     """A batch of planned trials is complete."""
 
     batch: str
+
+
+class Trimmed(Record):
+    """`gc` removes the traces of these batches, and the improver's exchanges for these candidates.
+    It is written before the files go."""
+
+    batches: list[str]
+    exchanges: list[int] = []
+    traces: int
+    bytes: int
 
 
 class Violation(Record):

@@ -1,6 +1,11 @@
-"""The fold: everything the supervisor knows, as a function of the journal alone."""
+"""The fold: everything the supervisor knows, as a function of the journal alone.
+
+snapshot.py caches it as JSON, by the fields' types. So a new field holds plain data or records,
+and names a candidate by its number: two fields must not share one object that changes.
+"""
 
 from collections import Counter, defaultdict
+from collections.abc import MutableMapping, MutableSequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -107,9 +112,13 @@ class State:
     panel: r.Panel | None = None
     seeds: dict[int, int] = field(default_factory=dict)  # by epoch
     candidates: list[Candidate] = field(default_factory=list)
-    batches: dict[str, dict[int, r.Trial]] = field(default_factory=lambda: defaultdict(dict))
+    batches: MutableMapping[str, dict[int, r.Trial]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
     sampled: set[str] = field(default_factory=set)
+    trimmed: set[str] = field(default_factory=set)  # batches whose traces `gc` removed
     confirmations: int = 0
+    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # see loop/hearings.py
     spend: dict[str, Usage] = field(default_factory=lambda: {"task": Usage(), "improver": Usage()})
     dearest: dict[str, float] = field(default_factory=dict)  # one call's bill, in this epoch
     trials: int = 0
@@ -119,7 +128,7 @@ class State:
     proposal: str | None = None  # the parent of the worktree that a person has open
     refusals: int = 0  # of that proposal
     run: Run | None = None
-    versions: list[r.LessonsWritten] = field(default_factory=list)
+    versions: MutableSequence[r.LessonsWritten] = field(default_factory=list)
     looks: list[r.Looked] = field(default_factory=list)
     rehearings: list[int] = field(default_factory=list)  # owed since a revert, oldest first
     unfiled: list[int] = field(default_factory=list)  # reviewed since learning.md was refiled
@@ -179,6 +188,8 @@ class State:
                     self.dearest[key] = max(self.dearest.get(key, 0.0), record.usage.dollars)
             case r.Sampled():
                 self.sampled.add(record.batch)
+            case r.Trimmed():
+                self.trimmed.update(record.batches)
             case r.Imported():
                 self.first = self.champion = self.folder = record.commit
             case r.Configured():

@@ -1,29 +1,22 @@
 """The journal on disk: one append-only SQLite table, each row chained to the one before."""
 
-import hashlib
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from supervisor.errors import BadInput, Outage
-from supervisor.journal.records import KINDS, Record
+from supervisor.errors import Outage
+from supervisor.journal import snapshot
+from supervisor.journal.database import FORMAT as FORMAT
+from supervisor.journal.database import SCHEMA, explained, format_of, parse, reading, rows_after
+from supervisor.journal.database import chain as _link
+from supervisor.journal.records import Record
+from supervisor.journal.snapshot import Fold
 from supervisor.journal.state import State
 
-FORMAT = 1
-SCHEMA = f"""
-BEGIN;
-CREATE TABLE journal (seq INTEGER PRIMARY KEY, at REAL NOT NULL, kind TEXT NOT NULL,
-                      body TEXT NOT NULL, hash TEXT NOT NULL);
-CREATE TRIGGER no_update BEFORE UPDATE ON journal BEGIN SELECT RAISE(ABORT, 'append only'); END;
-CREATE TRIGGER no_delete BEFORE DELETE ON journal BEGIN SELECT RAISE(ABORT, 'append only'); END;
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+SNAPSHOT_EVERY = 2000  # entries, which is the most that opening a journal has to fold
 
 
 @dataclass(frozen=True)
@@ -40,29 +33,51 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with _readable(path):
+        snapshot.code_hash()  # now, as an upgrade may replace the files during a run
+        with explained(path):
             self._db = sqlite3.connect(path, isolation_level=None, timeout=30)
-            if _version(self._db, path) == 0:
-                self._db.execute("PRAGMA journal_mode = WAL")
-                self._db.executescript(SCHEMA)
-            self._db.execute("PRAGMA synchronous = FULL")
-            self.state = _fold(self._db)
-            last = self._db.execute("SELECT hash FROM journal ORDER BY seq DESC").fetchone()
-        self._hash: str = last[0] if last else ""
+            try:
+                if format_of(self._db, path) == 0:
+                    self._db.execute("PRAGMA journal_mode = WAL")
+                    self._db.executescript(SCHEMA)
+                self._db.execute("PRAGMA synchronous = FULL")
+                self._fold, self._saved = _fold(self._db, path)
+            except BaseException:
+                self._db.close()
+                raise
+        self.state, self._inode = self._fold.state, path.stat().st_ino
+        self._hash = self._fold.link
+        self._memo = dict(self.state.memo)  # as in the cache
 
     def append(self, record: Record) -> None:
+        if self._moved():  # trials would have lost their files, which is no fault of theirs
+            raise Outage(f"{self._path} was moved or replaced during the run. Go to its new place.")
         at, kind, body = round(time.time(), 3), type(record).__name__, record.model_dump_json()
         link = _link(self._hash, at, kind, body)
         try:
-            self._db.execute(
+            seq = self._db.execute(
                 "INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)", (at, kind, body, link)
-            )
+            ).lastrowid
         except sqlite3.OperationalError as error:
             raise Outage(f"Could not write {self._path}: {error}.") from None
+        assert seq
         self._hash = link
-        self.state.apply(record, at)
+        self._fold.apply(seq, at, record, link)
+        if seq - self._saved >= SNAPSHOT_EVERY:
+            self._save()
+
+    def _save(self) -> None:
+        snapshot.save(self._path, self._fold)
+        self._saved, self._memo = self._fold.seq, dict(self.state.memo)
+
+    def _moved(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self._path.stat().st_ino != self._inode
+        return True
 
     def close(self) -> None:
+        if self._saved and self.state.memo != self._memo and not self._moved():
+            self._save()
         self._db.close()
 
 
@@ -70,20 +85,20 @@ def read_state(path: Path) -> State:
     """For readers, who need no lock."""
     if not path.exists():
         return State()
-    with _readable(path), closing(sqlite3.connect(path, timeout=30)) as db:
-        return _fold(db) if _version(db, path) else State()
+    with reading(path) as db:
+        return _fold(db, path)[0].state if format_of(db, path) else State()
 
 
 def read_entries(path: Path) -> list[Entry]:
-    """The whole journal, each entry checked against the chain."""
+    """The whole journal, each entry checked against the chain. It never uses the cache."""
     entries, before = list[Entry](), ""
     if not path.exists():
         return entries
-    with _readable(path), closing(sqlite3.connect(path, timeout=30)) as db:
-        query = "SELECT seq, at, kind, body, hash FROM journal ORDER BY seq"
-        for seq, at, kind, body, link in db.execute(query) if _version(db, path) else ():
-            record = KINDS[kind].model_validate_json(body)
-            entries.append(Entry(seq, at, record, link, link == _link(before, at, kind, body)))
+    with reading(path) as db:
+        for row in rows_after(db, 0) if format_of(db, path) else ():
+            seq, at, kind, body, link = row
+            intact = link == _link(before, at, kind, body)
+            entries.append(Entry(seq, at, parse(db, row), link, intact))
             before = link
     return entries
 
@@ -95,34 +110,13 @@ def fold(entries: Iterable[Entry]) -> State:
     return state
 
 
-def _link(before: str, at: float, kind: str, body: str) -> str:
-    return hashlib.sha256(f"{before}\n{at!r}\n{kind}\n{body}".encode()).hexdigest()
-
-
-def _fold(db: sqlite3.Connection) -> State:
-    state = State()
-    for at, kind, body in db.execute("SELECT at, kind, body FROM journal ORDER BY seq"):
-        state.apply(KINDS[kind].model_validate_json(body), at)
-    return state
-
-
-def _version(db: sqlite3.Connection, path: Path) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > FORMAT:
-        raise BadInput(
-            f"{path} has format {version}, and this release reads up to {FORMAT}. "
-            "Upgrade strategy-supervisor."
-        )
-    return version
-
-
-@contextmanager
-def _readable(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (sqlite3.DatabaseError, ValidationError, LookupError) as error:
-        cause = str(error).splitlines()[0]
-        raise BadInput(
-            f"{path} cannot be read ({cause}). Restore it from a backup, or move {path.parent} "
-            "aside to start afresh."
-        ) from None
+def _fold(db: sqlite3.Connection, path: Path) -> tuple[Fold, int]:
+    """The whole journal's fold, and the entry at which the cache stands."""
+    folded = snapshot.load(path, db) or Fold()
+    saved = folded.seq
+    for row in rows_after(db, saved):
+        folded.apply(row[0], row[1], parse(db, row), row[4])
+    if folded.seq - saved < SNAPSHOT_EVERY:
+        return folded, saved
+    snapshot.save(path, folded)
+    return folded, folded.seq

@@ -51,5 +51,5 @@ def _edit(
     if found != last.text:
         journal.append(LessonsWritten(text=secrets.hide(found), lessons=last.lessons))
     text, lessons = change(found, last.lessons)
-    write_atomically(path.resolve(), text.encode())
+    write_atomically(path.resolve(), text.encode(), durable=True)
     return secrets.hide(text), lessons

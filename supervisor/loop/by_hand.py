@@ -9,7 +9,7 @@ from supervisor.loop.proposing import commit_candidate, open_view
 from supervisor.loop.rig import Rig
 from supervisor.loop.run import measure, run
 from supervisor.loop.vetting import Edit, read_edit, vet
-from supervisor.repo.worktree import close_worktree
+from supervisor.repo.worktree import close_worktree, relink_worktree
 from supervisor.text import some
 
 
@@ -28,6 +28,7 @@ def require_open(rig: Rig) -> str:
     """The commit that the open proposal was made from."""
     if not rig.state.proposal or not rig.workspace.proposal.is_dir():
         raise BadInput("No proposal is open. Start one with `supervisor propose`.")
+    relink_worktree(rig.repo, rig.workspace.proposal)
     return rig.state.proposal
 
 
@@ -41,6 +42,7 @@ async def open_proposal(rig: Rig, discard: bool) -> str:
         open_view(rig, worktree, state.champion)
         rig.journal.append(ProposalOpened(parent=state.champion))
     else:
+        relink_worktree(rig.repo, worktree)
         rig.report.say("A proposal is already open, and its edits are kept. --discard drops them.")
     return propose_text(make_brief(rig, len(state.candidates) + 1), str(rig.workspace.evidence))
 

@@ -14,9 +14,12 @@ from supervisor.evidence.facts import facts
 from supervisor.gateway.server import Session
 from supervisor.lessons.keep import read_lessons
 from supervisor.loop.rig import Rig
+from supervisor.loop.trimming import exchanges_file, trimmed_candidates
 from supervisor.loop.vetting import read_edit, try_draft
+from supervisor.repo.folder import require_room
 from supervisor.sandboxes.base import Job, Mount
 from supervisor.sandboxes.programs import improver_command, user_mounts
+from supervisor.text import some, write_atomically
 from supervisor.trials.runner import exchange_json
 
 MAX_LEARNING = 30_000
@@ -49,10 +52,16 @@ def make_brief(rig: Rig, number: int) -> Brief:
         learning=learning[:MAX_LEARNING],
         champion=pasts[champion],
         history=list(pasts.values()),
-        facts=facts(rig.config, len(rig.tasks.validation)),
+        facts=facts(rig.config, len(rig.tasks.validation)) + _trimmed(rig),
         suggestions=suggestions(state),
         failures=Counter(CAUSES[t.status] for t in trials if t.score < PASS).most_common(),
     )
+
+
+def _trimmed(rig: Rig) -> list[str]:
+    gone = [str(c.id) for c in trimmed_candidates(rig.state) if c.epoch == rig.state.epoch]
+    said = "To save space, `supervisor gc` removed the traces of these candidates"
+    return [f"{said}: {some(gone[::-1])}. Their scores and diffs remain."] if gone else []
 
 
 def past_of(rig: Rig, number: int) -> Past:
@@ -76,8 +85,12 @@ async def consult(
             said = await session.guard(_in_time(rig, session, ask(brief, desk)))
         except Misconfigured as error:
             raise BadInput(str(error)) from None
+        except Failed:
+            desk.require_room()
+            raise
         finally:
             _keep_exchanges(rig, session, brief.iteration)
+        desk.require_room()
     return (
         rig.secrets.hide(said.replace(session.token, "[token]")).encode(errors="replace").decode()
     )
@@ -97,11 +110,11 @@ async def _in_time(rig: Rig, session: Session, work: Awaitable[str]) -> str:
 
 def _keep_exchanges(rig: Rig, session: Session, number: int) -> None:
     if session.exchanges:
-        path = rig.workspace.traces / "improver" / f"{number}.jsonl"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("a") as file:
-            for exchange in session.exchanges:
-                file.write(rig.secrets.hide(json.dumps(exchange_json(exchange))) + "\n")
+        path = exchanges_file(rig.workspace, number)
+        lines = [rig.secrets.hide(json.dumps(exchange_json(e))) + "\n" for e in session.exchanges]
+        # Not appended to: a kill or a full disk would leave half a line.
+        before = path.read_bytes() if path.exists() else b""
+        write_atomically(path, before + "".join(lines).encode())
 
 
 @dataclass(frozen=True)
@@ -146,6 +159,11 @@ class _Desk:
         if config.provider == "anthropic" or (routed and self.rig.config.improver.kind != "codex"):
             return Endpoint("anthropic", url, *rest)
         return Endpoint("openai", f"{url}/v1", *rest)
+
+    def require_room(self) -> None:
+        """A full disk is an outage, not a bad proposal."""
+        for folder in (self.rig.workspace.worktrees, self.rig.workspace.state):
+            require_room(folder)
 
     async def run(
         self,

@@ -9,13 +9,15 @@ from supervisor.journal.state import Candidate
 from supervisor.journal.store import Journal
 from supervisor.loop.rig import Rig
 from supervisor.loop.syncing import panel_of
-from supervisor.repo.worktree import close_worktree
+from supervisor.repo.worktree import close_worktree, relink_worktree
 
 
 def sweep(rig: Rig) -> None:
     """Only worktrees that our own repository knows; the folder may hold other people's."""
+    rig.repo.clear_locks()
     for entry in (rig.repo.path / "worktrees").glob("candidate-*"):
         close_worktree(rig.repo, rig.workspace.worktrees / entry.name)
+    relink_worktree(rig.repo, rig.workspace.proposal)  # the workspace may have moved
 
 
 def check_editable(rig: Rig) -> None:

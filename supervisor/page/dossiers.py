@@ -9,6 +9,7 @@ import pygit2
 from supervisor.errors import Outage
 from supervisor.journal.state import Candidate, State
 from supervisor.lessons.draft import parse_draft
+from supervisor.loop.trimming import trimmed_candidates
 from supervisor.page.veil import Veil
 from supervisor.page.words import points
 from supervisor.repo.objects import Repo
@@ -50,6 +51,7 @@ class Dossier:
     rows: list[list[str]]
     more_rows: int
     diff: str | None  # None when the repository has lost it
+    trimmed: bool = False  # `gc` removed its traces
 
 
 def champion_names(state: State) -> dict[str, str]:
@@ -60,13 +62,14 @@ def champion_names(state: State) -> dict[str, str]:
 def dossiers(state: State, git: Path, veil: Veil) -> list[Dossier]:
     repo, names, count = _open(git), champion_names(state), max(1, len(state.candidates))
     kept = max(1, sum(candidate.outcome in KEPT for candidate in state.candidates))
-    found = []
+    found, trimmed = [], {candidate.id for candidate in trimmed_candidates(state)}
     for candidate in state.candidates:
         sharers = kept if candidate.outcome in KEPT else count
         diff = _diff(repo, candidate, veil, min(DIFF_CHARACTERS, ALL_DIFF_CHARACTERS // sharers))
         rows = _rows(candidate, veil, min(ROWS, ALL_ROWS // sharers))
         parent = names.get(candidate.proposed.parent, "a strategy edited by hand")
-        found.append(_dossier(candidate, veil, parent, _pulls(state, candidate, veil), rows, diff))
+        dossier = _dossier(candidate, veil, parent, _pulls(state, candidate, veil), rows, diff)
+        found.append(replace(dossier, trimmed=candidate.id in trimmed))
     return found
 
 

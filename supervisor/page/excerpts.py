@@ -34,11 +34,13 @@ class Excerpts:
     by_candidate: dict[int, list[Excerpt]] = field(default_factory=lambda: defaultdict(list))
     shown: int = 0
     unreadable: int = 0
+    trimmed: int = 0  # removed by `gc`
 
 
 def excerpts(state: State, traces: Path, veil: Veil, favoured: set[str]) -> Excerpts:
     """`favoured` are the tasks in the grid, whose cells lead to their traces."""
     found, characters, size = Excerpts(), 0, 0
+    found.trimmed = sum(len(state.batches.get(name, ())) for name in state.trimmed)
     for tried, (number, trial) in enumerate(() if veil.blind else _in_turn(state, veil, favoured)):
         if tried >= FILES or characters >= ALL_CHARACTERS:
             break
@@ -73,7 +75,7 @@ def _in_turn(state: State, veil: Veil, favoured: set[str]) -> Iterator[tuple[int
     ]
     trials = defaultdict(list)
     for name, batch in state.batches.items():
-        for trial in batch.values():
+        for trial in () if name in state.trimmed else batch.values():
             trials[name.partition("/")[0], trial.commit, trial.split, trial.task].append(trial)
     for _, newest, trial in sorted(turns, key=lambda turn: turn[:2]):
         candidate = state.candidates[-newest - 1]
@@ -93,6 +95,8 @@ def _telling(state: State, candidate: Candidate, veil: Veil, favoured: set[str])
     flips = {row.task: row.status for row in rows if row.status in ("broke", "fixed")}
     kinds: list[dict[tuple[str, str], Trial]] = [{} for _ in range(5)]
     for trial in (*gate, *state.batch(candidate.training_batch)):
+        if trial.batch in state.trimmed:
+            continue
         if trial.arm == "candidate" and not veil.hides(trial.split, trial.task):
             flip = flips.get(trial.task) if trial.split == "validation" else None
             kinds[_kind(trial, flip)].setdefault((trial.split, trial.task), trial)

@@ -22,6 +22,7 @@ class Replayed:
     verdict: Recomputed | None
     reruns: list[Rerun]
     changed: list[str]  # settings that differ from when it was heard
+    trimmed: int = 0  # trials that cannot rerun, as `gc` removed their traces
 
     @property
     def diverged(self) -> Rerun | None:
@@ -39,6 +40,7 @@ class Replayed:
             "same": self.same,
             "verdict": self.verdict,
             "trials": len(self.reruns),
+            "trimmed": self.trimmed,
             "not_compared": sum(not rerun.compared for rerun in self.reruns),
             "divergence": first and first.divergence and _where(first) | asdict(first.divergence),
             "environment": [_where(r) | asdict(d) for r in self.reruns for d in r.incidental],
@@ -54,6 +56,11 @@ class Replayed:
         same = sum(rerun.compared and not rerun.divergence for rerun in self.reruns)
         if same:
             yield f"  {plural(same, 'trial')} reran from the record, to the same score."
+        if self.trimmed:
+            yield (
+                f"  {plural(self.trimmed, 'trial')} cannot rerun: `supervisor gc` removed the "
+                "traces. --live runs fresh ones."
+            )
         yield from self._incidental()
         if (first := self.diverged) and first.divergence:
             yield f"  First divergence: {_name(first.trial)}, in its {first.divergence.place}."
@@ -101,7 +108,8 @@ async def replay_candidate(
     task: str | None,
     doing: Callable[[str], None],
 ) -> Replayed:
-    trials = trials_of(state, candidate, task)
+    recorded = trials_of(state, candidate, task)
+    trials = [trial for trial in recorded if trial.batch not in state.trimmed]
     if (seed := state.seeds[candidate.epoch]) != workspace.config.seed:
         config = workspace.config.model_copy(update={"seed": seed})
         runner = replace(runner, workspace=replace(runner.workspace, config=config))
@@ -114,4 +122,4 @@ async def replay_candidate(
     if any(rerun.divergence for rerun in reruns):
         then, now = state.setups[candidate.epoch], setup_of(workspace, runner.tasks)
         changed = [name for name in then | now if then.get(name) != now.get(name)]
-    return Replayed(candidate, verdict, reruns, changed)
+    return Replayed(candidate, verdict, reruns, changed, len(recorded) - len(trials))

@@ -5,12 +5,17 @@ import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from supervisor.repo.objects import EXECUTABLE, LINK, PLAIN, File, Files
-from supervisor.text import write_atomically
+from supervisor.errors import Outage
+from supervisor.text import partial_of, write_atomically
+
+if TYPE_CHECKING:  # `status` imports this file, and has no use for pygit2
+    from supervisor.repo.objects import File, Files
 
 MAX_BYTES = 64 << 20
 MAX_FILES = 10_000
+LEAST_ROOM = 1 << 20
 LITTER = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 
@@ -34,7 +39,9 @@ def list_folder(root: Path, skip: Collection[Path] = ()) -> Iterator[str]:
                 waiting.append(path)
 
 
-def read_files(root: Path, names: Iterable[str]) -> dict[str, File]:
+def read_files(root: Path, names: Iterable[str]) -> dict[str, "File"]:
+    from supervisor.repo.objects import EXECUTABLE, LINK, PLAIN, File
+
     files: dict[str, File] = {}
     room = MAX_BYTES
     for name in names:
@@ -63,18 +70,26 @@ def _reserved(name: str) -> bool:
     return any(part in (".git", "git~1") for part in parts)
 
 
-def write_files(root: Path, files: Files) -> None:
+def write_files(root: Path, files: "Files") -> None:
+    from supervisor.repo.objects import EXECUTABLE, LINK
+
     root.mkdir(parents=True, exist_ok=True)
     for name, file in files.items():
         path = root / name
         if file.mode == LINK:
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink(missing_ok=True)
-            path.symlink_to(os.fsdecode(file.data))
+            (partial := partial_of(path)).unlink(missing_ok=True)
+            partial.symlink_to(os.fsdecode(file.data))
+            partial.replace(path)
             continue
-        write_atomically(path, file.data)
-        if file.mode == EXECUTABLE:
-            path.chmod(path.stat().st_mode | 0o111)
+        write_atomically(path, file.data, executable=file.mode == EXECUTABLE)
+
+
+def require_room(folder: Path) -> None:
+    """What a program wrote to a full disk may be cut short, with no word of it."""
+    disk = shutil.disk_usage(folder)
+    if disk.total and disk.free < LEAST_ROOM:
+        raise Outage(f"The disk that holds {folder} is full. Make room, as with `supervisor gc`.")
 
 
 def remove(path: Path) -> None:

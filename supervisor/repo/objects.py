@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,19 +33,12 @@ Files = Mapping[str, File]
 
 class Repo:
     def __init__(self, path: Path) -> None:
-        if not path.exists():  # made aside and moved in, so that a kill leaves none or all of it
-            fresh = path.with_suffix(".partial")
-            shutil.rmtree(fresh, ignore_errors=True)
-            pygit2.init_repository(str(fresh), bare=True, initial_head="champion")
-            (fresh / "info").mkdir(exist_ok=True)
-            # A strategy's own .gitattributes must not change bytes on checkout.
-            (fresh / "info/attributes").write_text(
-                "* -text -filter -ident -working-tree-encoding\n"
-            )
-            fresh.rename(path)
+        """Opening one that exists writes nothing, so readers need no lock and no free space."""
+        if not path.exists():
+            with _writing(path):
+                _create(path)
         self.path = path
         self._git = pygit2.Repository(str(path))
-        self._git.config["core.fsyncObjectFiles"] = True
 
     def files(self, commit: str) -> dict[str, File]:
         return dict(walk(self._tree(commit), ""))
@@ -60,7 +54,9 @@ class Repo:
 
     def commit(self, files: Files, parents: list[str], message: str) -> str:
         ids = [pygit2.Oid(hex=parent) for parent in parents]
-        return str(self._git.create_commit(None, AUTHOR, AUTHOR, message, self._write(files), ids))
+        with _writing(self.path):
+            tree = self._write(files)
+            return str(self._git.create_commit(None, AUTHOR, AUTHOR, message, tree, ids))
 
     def _write(self, files: Files) -> pygit2.Oid:
         index = pygit2.Index()
@@ -72,10 +68,16 @@ class Repo:
         """Refs follow the journal. They keep commits alive and let plain git browse them."""
         (self.path / f"{ref}.lock").unlink(missing_ok=True)  # we are the only writer
         known = self._git.references.get(ref)
-        if known is None:
-            self._git.references.create(ref, commit)
-        elif str(known.target) != commit:
-            known.set_target(commit)  # fails if the ref moved since it was read
+        with _writing(self.path):
+            if known is None:
+                self._git.references.create(ref, commit)
+            elif str(known.target) != commit:
+                known.set_target(commit)  # fails if the ref moved since it was read
+
+    def clear_locks(self) -> None:
+        """For the workspace's one writer, to whom any lock is one that a killed git left."""
+        for lock in [*self.path.glob("*.lock"), *self.path.glob("refs/*/*.lock")]:
+            lock.unlink(missing_ok=True)
 
     def refs(self) -> dict[str, str]:
         return {ref.name: str(ref.target) for ref in self._git.references.iterator()}
@@ -111,7 +113,8 @@ class Repo:
 
     def merge(self, base: str, mine: str, champion: str) -> tuple[dict[str, File], list[str]]:
         """The merged files, with markers where the sides disagree, and those files' names."""
-        index = self._git.merge_trees(self._tree(base), self._tree(mine), self._tree(champion))
+        with _writing(self.path):
+            index = self._git.merge_trees(self._tree(base), self._tree(mine), self._tree(champion))
         files = {entry.path: self._file(entry) for entry in index}
         conflicts = []
         for sides in index.conflicts or ():
@@ -141,6 +144,26 @@ class Repo:
 
     def _file(self, entry: pygit2.IndexEntry) -> File:
         return File(self._git[entry.id].peel(pygit2.Blob).data, FileMode(entry.mode))
+
+
+def _create(path: Path) -> None:
+    """Made aside and moved in, so that a kill leaves none or all of it."""
+    fresh = path.with_suffix(".partial")
+    shutil.rmtree(fresh, ignore_errors=True)
+    made = pygit2.init_repository(str(fresh), bare=True, initial_head="champion")
+    made.config["core.fsyncObjectFiles"] = True
+    (fresh / "info").mkdir(exist_ok=True)
+    # A strategy's own .gitattributes must not change bytes on checkout.
+    (fresh / "info/attributes").write_text("* -text -filter -ident -working-tree-encoding\n")
+    fresh.rename(path)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except pygit2.GitError as error:  # such as a full disk
+        raise Outage(f"Could not write to {path}: {str(error).rstrip('. :')}.") from None
 
 
 def walk(tree: pygit2.Tree, prefix: str) -> Iterator[tuple[str, File]]:

@@ -12,6 +12,7 @@ from supervisor.redaction import Secrets
 from supervisor.repo.folder import Unreadable, list_folder, read_files, write_files
 from supervisor.repo.objects import LINK, File, Files
 from supervisor.repo.worktree import run_git
+from supervisor.text import PARTIAL
 
 
 def read_strategy(
@@ -25,7 +26,9 @@ def read_strategy(
         raise BadInput("git was not found on PATH. Install git 2.35 or later.")
     try:
         private = set(workspace.private())
-        names = {n for n in list_folder(root, {*private, *_ignored(root)}) if not is_key_file(n)}
+        listed = list_folder(root, {*private, *_ignored(root)})
+        # A killed `apply` may have left a partial file, which is no edit of the user's.
+        names = {name for name in listed if not is_key_file(name) and not name.endswith(PARTIAL)}
         for name in known:
             path = root / name
             if (path.is_file() or path.is_symlink()) and private.isdisjoint([path, *path.parents]):

@@ -8,7 +8,7 @@ from pathlib import Path
 from supervisor.errors import BadInput, Outage
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
-from supervisor.text import one_line
+from supervisor.text import one_line, write_atomically
 
 
 def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
@@ -27,7 +27,7 @@ def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
 
 def open_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -> None:
     close_worktree(repo, path)
-    (repo.path / "config.lock").unlink(missing_ok=True)
+    repo.clear_locks()
     run_git(repo.path, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
     # Not cone mode: that always shows the files at the root.
     run_git(path, "sparse-checkout", "set", "--no-cone", "!/*")
@@ -35,13 +35,32 @@ def open_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -
     listing = repo.path / "worktrees" / path.name / "info" / "sparse-checkout"
     listing.write_text("!/*\n" + "".join(patterns), encoding="utf-8")
     run_git(path, "read-tree", "-mu", "HEAD")
+    relink_worktree(repo, path)
+
+
+def relink_worktree(repo: Repo, path: Path) -> None:
+    """git joins a worktree and its repository by absolute paths, which a move would break and a
+    copy would leave pointing into the original. Only the worktree's end can be made relative."""
+    pointer, entry = path / ".git", repo.path / "worktrees" / path.name
+    if not _is_ours(pointer) or not entry.is_dir():
+        return
+    ends = {
+        pointer: f"gitdir: {os.path.relpath(entry.resolve(), path.resolve())}\n",
+        entry / "gitdir": f"{pointer.resolve()}\n",
+    }
+    for file, text in ends.items():
+        if not file.is_file() or file.read_bytes() != os.fsencode(text):
+            write_atomically(file, os.fsencode(text))
+
+
+def _is_ours(pointer: Path) -> bool:
+    return pointer.is_file() and b"repo.git/worktrees/" in pointer.read_bytes()
 
 
 def close_worktree(repo: Repo, path: Path) -> None:
     """Works on one that is half made, or was deleted by hand."""
-    pointer = path / ".git"
-    ours = pointer.is_file() and b"repo.git/worktrees/" in pointer.read_bytes()
-    if path.exists() and not ours and not (repo.path / "worktrees" / path.name).exists():
+    ours = _is_ours(path / ".git") or (repo.path / "worktrees" / path.name).exists()
+    if path.exists() and not ours:
         raise BadInput(f"{path} is in the way, and is not the supervisor's. Move it.")
     remove(path)
     remove(repo.path / "worktrees" / path.name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from supervisor.journal import records as r
 from supervisor.journal.state import State
 from supervisor.journal.store import Entry
-from supervisor.text import plural, some
+from supervisor.text import plural, size, some
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def _of_workspace(record: r.Record) -> str | None:
             return f"an edit was refused: {record.violations[0].message}"
         case r.LessonsWritten() if not record.candidate and not record.refiled:
             return "a person's edit of learning.md was recorded"
+        case r.Trimmed():
+            return f"gc removed {plural(record.traces, 'trace')}, {size(record.bytes)}"
         case r.Looked():
             return f"a look at the sealed tasks{f', on {record.model}' * bool(record.model)}"
     return None

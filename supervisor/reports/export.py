@@ -19,17 +19,17 @@ OWN = (
     *("split", "task", "score", "status", "seconds"),
 )
 SPEND = tuple("model_seconds" if f.name == "seconds" else f.name for f in fields(Usage))
-COLUMNS = ("time", *OWN, *SPEND, "input", "answer", "feedback", "trace")
+COLUMNS = ("time", *OWN, *SPEND, "input", "answer", "feedback", "trace", "trimmed")
 FORMULA = tuple("=+-@\t\r\uff1d\uff0b\uff0d\uff20")
 LONGEST_CELL = 32_000  # a spreadsheet spills a longer one into the next row
 
 
-def row_of(trial: Trial, time: str, traces: Path) -> Row:
+def row_of(trial: Trial, time: str, traces: Path, trimmed: bool = False) -> Row:
     trace = read_trace(traces, trial)
     own = [getattr(trial, name) for name in OWN]
     texts = as_text(trace.get("task", {}).get("input", "")), trace.get("answer", "").strip()
     spend = asdict(trial.usage).values()
-    values = [time, *own, *spend, *texts, trace.get("feedback", ""), trial.trace]
+    values = [time, *own, *spend, *texts, trace.get("feedback", ""), trial.trace, trimmed]
     return dict(zip(COLUMNS, values, strict=True))
 
 

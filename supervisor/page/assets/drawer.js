@@ -86,6 +86,9 @@ function traceViews(candidate, traces, task) {
   const pairs = Map.groupBy(traces, (trace) => `${trace.split} ${trace.task}`);
   const absent = task && !pairs.has(`validation ${task}`);
   const replay = (word) => command(`replay ${candidate.id} --task ${word}`);
+  if (candidate.trimmed) {
+    return [heading("Traces", "traces"), quiet(command("gc"), " removed them. The scores remain.")];
+  }
   return [
     heading("Traces", "traces"),
     absent && el("p", { class: "warning" }, `This page has no trace of ${task}. If it ran, `, replay(shellWord(task)), " prints it."),

@@ -1,0 +1,113 @@
+"""A cache of the fold, so that opening a long journal reads only its end.
+
+The file is a seal and then JSON. It is used only if this very code wrote it, for this very journal
+file, at an entry whose hash is still there; otherwise the journal is folded from its start.
+"""
+
+import functools
+import hashlib
+import os
+import sqlite3
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+import gates
+from supervisor.journal.database import link_at
+from supervisor.journal.records import Record
+from supervisor.journal.shelves import Batches, Places, ShelvedVerdict, Versions, without_rows
+from supervisor.journal.state import State
+from supervisor.text import write_atomically
+
+MAX_BYTES = 256 << 20
+
+
+@dataclass
+class Fold:
+    """The state after entry `seq`, whose hash is `link`."""
+
+    state: State = field(default_factory=State)
+    places: Places = field(default_factory=Places)
+    seq: int = 0
+    link: str = ""
+
+    def apply(self, seq: int, at: float, record: Record, link: str) -> None:
+        self.link = ""  # a Ctrl-C in here leaves a fold that no cache may be made of
+        self.state.apply(record, at)
+        self.places.note(record, seq)
+        self.seq, self.link = seq, link
+
+    def light(self) -> "Fold":
+        """Without what `places` can find again."""
+        candidates = [
+            replace(each, verdict=each.verdict and gates.Verdict(**without_rows(each.verdict)))
+            for each in self.state.candidates
+        ]
+        state = replace(self.state, batches={}, versions=[], candidates=candidates)
+        return replace(self, state=state)
+
+
+def cache_of(journal: Path) -> Path:
+    return journal.with_name("state.cache")
+
+
+def save(journal: Path, fold: Fold) -> None:
+    """A cache that cannot be written, or would not read back the same, is done without."""
+    with suppress(OSError, ValueError):
+        body = _codec().dump_json(light := fold.light(), warnings=False)
+        if _codec().validate_json(body) == light:
+            write_atomically(cache_of(journal), _seal(journal, body) + b"\n" + body)
+
+
+def load(journal: Path, db: sqlite3.Connection) -> Fold | None:
+    with suppress(OSError, ValueError, LookupError, OverflowError):
+        seal, _, body = _read(cache_of(journal)).partition(b"\n")
+        if seal == _seal(journal, body):
+            fold = _codec().validate_json(body)
+            if fold.link and fold.link == link_at(db, fold.seq):
+                return _shelved(fold, journal)
+    return None
+
+
+def _read(path: Path) -> bytes:
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", 0) as file:
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe or a device
+        return file.read(size) if 0 < size <= MAX_BYTES else b""
+
+
+def _shelved(fold: Fold, journal: Path) -> Fold:
+    state, places, blank = fold.state, fold.places, State()
+    for name in (each.name for each in fields(State)):
+        if isinstance(kept := getattr(blank, name), defaultdict):  # JSON brings back a plain dict
+            kept.update(getattr(state, name))
+            setattr(state, name, kept)
+    state.batches = Batches(journal, places.batches)
+    state.versions = Versions(journal, places.versions)
+    for each in state.candidates:
+        if each.verdict:
+            each.verdict = ShelvedVerdict.of(each.verdict, journal, places.verdicts[each.id])
+    return fold
+
+
+def _seal(journal: Path, body: bytes) -> bytes:
+    # With the inode in it, a cache that came along in someone's copy or archive is not believed.
+    own = f"{code_hash()} {journal.stat().st_ino}\n".encode()
+    return hashlib.sha256(own + body).hexdigest().encode()
+
+
+@functools.cache
+def code_hash() -> str:
+    """Any change to the code voids the cache, so nobody need remember to."""
+    found = hashlib.sha256()
+    for package in (Path(__file__).parents[1], Path(gates.__file__).parent):
+        for path in sorted([*package.glob("*.py"), *package.glob("*/*.py")]):
+            found.update(path.read_bytes())
+    return found.hexdigest()
+
+
+@functools.cache
+def _codec() -> TypeAdapter[Fold]:
+    return TypeAdapter(Fold)
