@@ -8,7 +8,8 @@ from supervisor.cli.wiring import with_rig
 from supervisor.config.workspace import Workspace
 from supervisor.loop.syncing import catch_up
 from supervisor.repository.sample import build_sample
-from supervisor.trials.runner import Examples
+from supervisor.sandboxes.base import Mount
+from supervisor.trials.runner import EXAMPLES, Examples
 from tests.support import clean_environment
 from tests.terminal.support import Terminal
 
@@ -68,7 +69,8 @@ class Repository(Terminal):
             catch_up(rig)
             task, examples = rig.tasks.validation["job"], rig.workspace.scratch / "all.jsonl"
             with Examples(rig.tasks.train.values(), examples).without(task) as path:
-                job = rig.runner._job(task, rig.state.champion, 0, path)
+                mounts = {"SUPERVISOR_EXAMPLES": Mount(path, EXAMPLES)}
+                job = rig.runner.job(task, rig.state.champion, 0, mounts)
                 job = replace(job, command=["sh", "-c", f'cd "$SUPERVISOR_WORKDIR"\n{script}'])
                 async with rig.runner.stage.opened(task, job, 0) as scene:
                     return await scene.run(job)
