@@ -92,6 +92,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def printable(text: str) -> str:
     """Text that cannot steer a terminal."""
     return CONTROLS.sub("\ufffd", text.replace("\r\n", "\n"))

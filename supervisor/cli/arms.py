@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from supervisor.cli.aids import make_learner, make_recall
-from supervisor.config.learning import ArmName, MemoryConfig
+from supervisor.config.learning import TUNED, ArmName, MemoryConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.journal.records import Noted
@@ -12,8 +12,9 @@ from supervisor.loop.rig import Rig
 from supervisor.memory.writer import Writer
 from supervisor.study.apart import strategies, within_limits
 from supervisor.study.arms import Arm, Notes, Remembering
-from supervisor.study.plan import StudyPlan, make_plan
+from supervisor.study.plan import TEACHER, StudyPlan, make_plan
 from supervisor.study.running import Study
+from supervisor.study.weights import Weights
 from supervisor.text import some
 
 # The evolved arm has the memory that [memory] describes.
@@ -29,7 +30,8 @@ async def run_study(rig: Rig, workspace: Workspace) -> None:
     """`rig` has the study's own record, and `workspace` the loop's."""
     plan, memory = _plan(rig, workspace), workspace.config.memory or MemoryConfig()
     with ExitStack() as stack:
-        arms = {name: _arm(rig, plan, name, memory, stack) for name in plan.arms}
+        own = {n: _arm(rig, plan, n, memory, stack) for n in plan.arms if n not in TUNED}
+        arms = {name: own.get(name) or _tuned(rig, plan, name, own) for name in plan.arms}
         if "plan" not in rig.state.noted:
             rig.journal.append(Noted(name="plan", value=plan.model_dump()))
             rig.report.say(f"Planned: {plan.trials:,} trials in the arms {some(plan.arms, 20)}.")
@@ -75,3 +77,8 @@ def _arm(rig: Rig, plan: StudyPlan, name: ArmName, memory: MemoryConfig, stack: 
     runner = replace(runner, aids=[*runner.aids, make_recall(rig, memory, lambda _: store)])
     commit = plan.champion if name == "evolved" else plan.first
     return Arm(runner, commit, Remembering(learner, store))
+
+
+def _tuned(rig: Rig, plan: StudyPlan, name: ArmName, others: dict[ArmName, Arm]) -> Arm:
+    runner = others[TEACHER if name == "weights-memory" else "bare"].runner
+    return Arm(runner, plan.first, tuned=Weights(rig, plan.first).commit_at)

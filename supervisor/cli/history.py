@@ -9,8 +9,9 @@ import typer
 
 from supervisor.cli.common import Json, here, print_json, say, when
 from supervisor.cli.reading import find_candidate
+from supervisor.cli.tune import From, wins_of
 from supervisor.errors import BadInput
-from supervisor.text import one_line, plural
+from supervisor.text import one_line, plural, write_atomically
 
 if TYPE_CHECKING:
     from supervisor.config.workspace import Workspace
@@ -26,6 +27,7 @@ class Format(StrEnum):
     csv = "csv"
     jsonl = "jsonl"
     atif = "atif"
+    chat = "chat"
 
 
 def log(
@@ -97,8 +99,9 @@ def export(
         bool, typer.Option("--sealed", help="Include the sealed tasks. Reading them unseals them.")
     ] = False,
     as_json: Json = False,
+    study: From = "",
 ) -> None:
-    """Every trial as a row of CSV or JSON Lines, or as a file of ATIF."""
+    """Every trial as CSV, JSON Lines or ATIF; or with `--format chat`, the wins to fine-tune on."""
     from supervisor.journal.records import Trial, Trimmed
     from supervisor.journal.store import fold, read_entries
     from supervisor.reports.export import row_of, write_csv, write_jsonl
@@ -106,6 +109,12 @@ def export(
     if as_json and (output or kind):
         raise BadInput("--json prints one array. For a file, leave it out and use --format jsonl.")
     workspace = here()
+    if kind == Format.chat:
+        if sealed or candidate is not None:
+            raise BadInput("Wins are training trials of any candidate. Leave out those options.")
+        return _export_wins(workspace, study, output)
+    if study:
+        raise BadInput("--study is only for --format chat. Add that, or leave it out.")
     entries = read_entries(workspace.journal)
     if candidate is not None:
         find_candidate(fold(entries), candidate)
@@ -135,6 +144,21 @@ def export(
     with file:
         write(rows, file)
     return say(f"Wrote {plural(len(trials), 'trial')} to {output}.{why}")
+
+
+def _export_wins(workspace: "Workspace", study: str, output: Path | None) -> None:
+    if output:
+        workspace.check_output(output)
+    if not (wins := wins_of(workspace, study, plain=False)).kept:
+        raise BadInput(f"Nothing to write: {wins}. Wins are passing trials of training tasks.")
+    if output is None:
+        print(wins.data.decode(), end="")
+        return print(f"Wrote {wins}.", file=sys.stderr)
+    try:
+        write_atomically(output, wins.data)
+    except OSError as error:
+        raise BadInput(f"{output}: {error.strerror}. Check the path.") from None
+    return say(f"Wrote {wins} to {output}.")
 
 
 def _export_atif(

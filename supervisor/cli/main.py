@@ -31,6 +31,7 @@ from supervisor.cli import (
     tasks,
     triage,
     trimming,
+    tune,
 )
 from supervisor.errors import Outage, SupervisorError
 from supervisor.text import printable
@@ -94,7 +95,7 @@ for _command in (
     *(history.log, history.diff, history.export, report.report, replay.replay, audit.audit),
     *(pulls.pr, reviewing.approve, reviewing.revert, trimming.gc),
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
-    *(study.study, triage.triage),
+    *(study.study, triage.triage, tune.tune),
 ):
     app.command("try" if _command is by_hand.attempt else None)(_guarded(_command))
 _tasks = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Work on the task files.")

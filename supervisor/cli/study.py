@@ -41,7 +41,11 @@ def study(
     if not show:
         from supervisor.cli.arms import run_study
         from supervisor.cli.wiring import with_rig
+        from supervisor.config.learning import TUNED
+        from supervisor.tuning.training import check_trainable
 
+        if set(TUNED) & set(workspace.config.study.arms):
+            check_trainable(workspace.config)
         with_rig(own, lambda rig: run_study(rig, workspace), quiet=as_json)
     if "plan" not in (state := read_state(own.journal)).noted:
         raise BadInput(f"There is no study {name}. Leave out --show to start it.")

@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -50,6 +50,7 @@ from supervisor.tasks.task import TaskSets
 from supervisor.trials.pool import Pool
 from supervisor.trials.runner import TrialRunner
 from supervisor.trials.stage import AnswerStage, Stage
+from supervisor.tuning.serving import Adapters
 
 T = TypeVar("T")
 RULES = {"default": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
@@ -136,6 +137,7 @@ async def _rig(
             report.say(text)
         model = models.get("task")
         runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
+        runner.adapters = await stack.enter_async_context(aclosing(Adapters(workspace, repo)))
         rig = Rig(
             workspace=workspace,
             tasks=tasks,

@@ -8,7 +8,18 @@ from supervisor.config.model import ModelConfig
 from supervisor.config.table import AtLeastOne, Command, Positive, Table
 
 Delivery = Literal["system", "turns", "none"]
-ArmName = Literal["bare", "reference", "notes", "memory", "executable", "search", "evolved"]
+ArmName = Literal[
+    "bare",
+    "reference",
+    "notes",
+    "memory",
+    "executable",
+    "search",
+    "evolved",
+    "weights",
+    "weights-memory",
+]
+TUNED: tuple[ArmName, ...] = ("weights", "weights-memory")
 
 
 class StreamConfig(Table):
@@ -56,4 +67,6 @@ class StudyConfig(Table):
             raise ValueError('arms needs "bare" and at least one other, each named once')
         if "reference" in self.arms and not self.reference:
             raise ValueError('the arm "reference" needs a [study.reference] table with its model')
+        if set(TUNED) & set(self.arms) and "memory" not in self.arms:
+            raise ValueError('the weights arms train on the wins of the arm "memory"; add it')
         return self

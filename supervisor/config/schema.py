@@ -17,6 +17,7 @@ from supervisor.config.model import Prices as Prices
 from supervisor.config.repository import RepoConfig
 from supervisor.config.review import ReviewConfig
 from supervisor.config.table import AtLeastOne, Command, Count, Positive, Table
+from supervisor.config.tuning import TuneConfig
 
 # Files that pytest or Python loads unasked, and that could therefore pass any test.
 TEST_HOOKS = ["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"]
@@ -158,6 +159,7 @@ class Config(Table):
     stream: StreamConfig | None = None
     memory: MemoryConfig | None = None
     study: StudyConfig = StudyConfig()
+    tune: TuneConfig = TuneConfig()
 
     @property
     def key_variables(self) -> list[str | None]:

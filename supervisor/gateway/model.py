@@ -1,6 +1,7 @@
 """One configured model: pin a request, reserve its cost, retry outages, and meter it."""
 
 import asyncio
+import copy
 import json
 import random
 import re
@@ -75,6 +76,12 @@ class Model:
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
         self._worked_at = 0.0  # when the latest call that was answered began
         self._probing = asyncio.Lock()
+
+    def served_by(self, provider: Provider) -> "Model":
+        """Other weights on the same cores, so it waits in the same line and is metered alike."""
+        other = copy.copy(self)
+        other.provider, other._known = provider, OrderedDict()
+        return other
 
     async def call(
         self, api: Api, asked: dict[str, Any], headers: Mapping[str, str], clock: Clock

@@ -14,6 +14,7 @@ Status = Literal["graded", "crashed", "timed_out", "empty"]
 Role = Literal["task", "improver"]
 BY_HAND = "by hand"
 REHEARING = "rehearing"
+TUNING = "tune"
 
 
 class Record(BaseModel):
@@ -148,6 +149,19 @@ class Proposed(Record):
     violations: list[Violation] = []  # any at all make it invalid
     saw_validation: bool = False
     rehears: int | None = None  # the earlier candidate whose change this is, on a new champion
+
+
+class Tuned(Record):
+    """The next candidate is an adapter. A release that cannot serve one stops at this record."""
+
+    candidate: int
+    adapter: str
+    data_sha256: str
+    settings_sha256: str
+    weights_sha256: str
+    conversations: int
+    tokens: int
+    seconds: float
 
 
 class HearingOpened(Record):

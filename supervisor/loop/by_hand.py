@@ -2,7 +2,7 @@
 
 from improver.prompting import propose_text
 from supervisor.errors import BadInput, CheckFailed
-from supervisor.journal.records import BY_HAND, ProposalOpened, Refused, Violation
+from supervisor.journal.records import BY_HAND, TUNING, ProposalOpened, Refused, Violation
 from supervisor.loop.desk import make_brief
 from supervisor.loop.measuring import find_failures
 from supervisor.loop.proposing import commit_candidate, open_view
@@ -20,7 +20,7 @@ def require_idle(rig: Rig) -> None:
             f"{waiting.id}` or `supervisor revert {waiting.id} --reason ...` first."
         )
     if pending := rig.state.pending:
-        command = "submit" if pending.proposed.origin == BY_HAND else "run"
+        command = {BY_HAND: "submit", TUNING: "tune"}.get(pending.proposed.origin, "run")
         raise BadInput(f"Candidate {pending.id} is unfinished. Run `supervisor {command}` first.")
 
 

@@ -1,6 +1,7 @@
 """Give an earlier candidate's change a new hearing, on top of today's champion."""
 
 from supervisor.checks.edits import apply_edit
+from supervisor.config.tuning import ADAPTER_FILE
 from supervisor.errors import BadInput
 from supervisor.journal.records import REHEARING, Violation
 from supervisor.journal.state import Candidate
@@ -33,6 +34,8 @@ async def _rebased(rig: Rig, old: Candidate) -> Edit:
     if conflicts:
         message = f"Its change clashes with the champion's {some(conflicts)}."
         return champion, [Violation(check="conflict", message=message)]
+    if files.get(ADAPTER_FILE) != champion.get(ADAPTER_FILE):  # `tune` changed nothing else
+        return files, []
     shown, budget = rig.view.shown(files), rig.config.strategy.max_bytes
     files, violations = apply_edit(champion, shown, rig.view, rig.secrets, budget)
     return files, violations or await vet(rig, files, len(rig.state.candidates) + 1, again=True)

@@ -1,6 +1,5 @@
 """Bring the journal up to date with the user's settings and strategy folder, and back."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -26,8 +25,9 @@ from supervisor.repo.source import read_strategy, write_strategy
 from supervisor.repository.setup import grading_setup
 from supervisor.tasks.sql import find_database
 from supervisor.tasks.task import TaskSets
-from supervisor.text import digest, some
+from supervisor.text import digest, sha256_of, some
 from supervisor.trials.stream import stream_rows
+from supervisor.tuning.adapter import adapter_in
 
 # These change what a call costs or how it is retried, but not what it answers.
 NEUTRAL = {"api_key_env", "prices", "retries", "request_timeout_seconds"}
@@ -43,12 +43,12 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         model = config.model.model_dump(exclude=NEUTRAL, exclude_defaults=True)
         model["name"] = config.model.name
         if config.model.provider == "local" and (file := local_file(model["name"], workspace.root)):
-            model["name"] = _file_hash(file)
+            model["name"] = sha256_of(file)
     grading = config.tasks.model_dump(include={"kind", "ignore_case", "grader"})
     parts: dict[str, Any] = {
         "model": model,
         "harness": config.harness.model_dump(exclude_defaults=True),
-        "grader": [grading, [_file_hash(p) for p in workspace.grader_files() if is_script(p)]],
+        "grader": [grading, [sha256_of(p) for p in workspace.grader_files() if is_script(p)]],
         "training tasks": sorted(digest([t.row, t.public]) for t in tasks.train.values()),
         "validation tasks": sorted(digest([t.row, t.public]) for t in tasks.validation.values()),
         "gate's rule or scope": [gate.rule, gate.settings().scope],
@@ -56,7 +56,7 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     }
     if config.docker.own_image:
         recipe = workspace.path(config.docker.dockerfile or ".")
-        parts["Docker image"] = _file_hash(recipe) if recipe.is_file() else config.docker.image
+        parts["Docker image"] = sha256_of(recipe) if recipe.is_file() else config.docker.image
     if config.tasks.databases:
         parts["databases"] = _databases(workspace.path(config.tasks.databases), tasks)
         parts["grader"] += [config.tasks.sql_rule, config.tasks.query_seconds]
@@ -97,18 +97,24 @@ def _databases(folder: Path, tasks: TaskSets) -> dict[str, str]:
             )
         if (log := Path(f"{path}-wal")).exists() and log.stat().st_size:
             raise BadInput(f"{log} holds changes that trials would not see. Close that database.")
-        hashes[name] = _file_hash(path)
+        hashes[name] = sha256_of(path)
     return hashes
 
 
-def _file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _adapter_setup(rig: Rig) -> dict[str, str]:
+    """An adapter makes it another model, whose baseline waits until no run is open."""
+    state = rig.state
+    adapter = adapter_in(rig.repo.files(state.champion))
+    if adapter and not adapter.fits(rig.config.model):
+        rig.report.say(f"Note: the champion's adapter is for {adapter.base}, so it is not used.")
+    if state.pending or (state.run and state.run.reason is None):
+        return {"adapter": state.setup["adapter"]} if "adapter" in state.setup else {}
+    return {"adapter": adapter.weights_sha256} if adapter else {}
 
 
 def catch_up(rig: Rig) -> None:
     notice_edit(rig.workspace, rig.journal, rig.repo, rig.secrets)
-    setup, old = setup_of(rig.workspace, rig.tasks), rig.state.setup
+    setup, old = setup_of(rig.workspace, rig.tasks) | _adapter_setup(rig), rig.state.setup
     if setup != old:
         changed = [name for name in setup | old if old and setup.get(name) != old.get(name)]
         rig.journal.append(Configured(setup=setup, changed=changed, panel=panel_of(rig)))

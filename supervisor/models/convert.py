@@ -40,6 +40,25 @@ def convert(folder: Path, target: Path, bits: int = 8) -> None:
         else:  # the embedding also scores every output token, so it suffers most from rounding
             kind = Q4 if bits == 4 and name.startswith("blk.") else Q8
             writer.add_tensor(name, gguf.quants.quantize(tensor, kind), raw_dtype=kind)
+    _write(writer)
+
+
+def convert_adapter(base: Path, folder: Path, target: Path) -> None:
+    """A LoRA adapter as PEFT saves it."""
+    config, writer = read_json(base / "config.json"), gguf.GGUFWriter(target, "llama")
+    writer.add_type(gguf.GGUFType.ADAPTER)
+    writer.add_string(gguf.Keys.Adapter.TYPE, "lora")
+    alpha = read_json(folder / "adapter_config.json")["lora_alpha"]
+    writer.add_float32(gguf.Keys.Adapter.LORA_ALPHA, alpha)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in _stored(folder):
+        layer, half, _ = name.removeprefix("base_model.model.").rsplit(".", 2)
+        rows = _reordered(layer, tensor, config) if half == "lora_B" else tensor
+        writer.add_tensor(f"{names.get_name(layer)}.weight.{half.lower()}", rows)
+    _write(writer)
+
+
+def _write(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -83,15 +102,16 @@ def _add_tokenizer(writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
 
 def _tensors(folder: Path, config: dict[str, Any]) -> Iterator[tuple[str, Tensor]]:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    for name, tensor in _stored(folder):
+        rows = _reordered(name.removesuffix(".weight"), tensor, config)
+        yield str(names.get_name(name, try_suffixes=(".weight",))), rows
+
+
+def _stored(folder: Path) -> Iterator[tuple[str, Tensor]]:
     for file in sorted(folder.glob("*.safetensors")):
         stored = dict(safetensors.deserialize(file.read_bytes()))  # type: ignore[no-untyped-call]
         for name in sorted(stored):
-            tensor = _to_float(stored.pop(name))
-            if name.endswith("q_proj.weight"):
-                tensor = _interleave(tensor, config["num_attention_heads"])
-            elif name.endswith("k_proj.weight"):
-                tensor = _interleave(tensor, config["num_key_value_heads"])
-            yield str(names.get_name(name, try_suffixes=(".weight",))), tensor
+            yield name, _to_float(stored.pop(name))
 
 
 def _to_float(stored: dict[str, Any]) -> Tensor:
@@ -103,7 +123,10 @@ def _to_float(stored: dict[str, Any]) -> Tensor:
     return flat.reshape(stored["shape"])
 
 
-def _interleave(weight: Tensor, heads: int) -> Tensor:
+def _reordered(layer: str, weight: Tensor, config: dict[str, Any]) -> Tensor:
     """Checkpoints rotate a head's two halves against each other; llama.cpp rotates neighbours."""
+    counts = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    if not (heads := counts.get(layer.rpartition(".")[2])):
+        return weight
     halves = weight.reshape(heads, 2, -1, weight.shape[1])
     return halves.swapaxes(1, 2).reshape(weight.shape)

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from supervisor.errors import BadInput, Outage
@@ -36,13 +38,37 @@ def model_file(name: str, base: Path, bits: int = 8) -> Path:
     converted = cache_folder() / f"{name.replace('/', '--')}.q{bits}_0.gguf"
     if converted.is_file():
         return converted
-    from huggingface_hub import errors, hf_hub_download
+    if name.lower().endswith(".gguf"):
+        from huggingface_hub import hf_hub_download
 
-    try:
-        if name.lower().endswith(".gguf"):
+        with _explained(name):
             owner, repository, file = name.split("/", 2)
             return Path(hf_hub_download(f"{owner}/{repository}", file))
-        _download_and_convert(name, converted, bits)
+    with _explained(name):
+        _convert(name, checkpoint_folder(name), converted, bits)
+    return converted
+
+
+def checkpoint_folder(name: str) -> Path:
+    """The model as its makers published it."""
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    from supervisor.models.convert import check_supported, read_json
+
+    with _explained(name):
+        config, tokenizer, _ = (Path(hf_hub_download(name, file)) for file in SMALL_FILES)
+        check_supported(name, read_json(config), read_json(tokenizer))
+        if (config.parent / "model.safetensors").exists():  # or it would show a progress bar
+            return config.parent
+        return Path(snapshot_download(name, allow_patterns=[*SMALL_FILES, "model*.safetensors"]))
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    from huggingface_hub import errors
+
+    try:
+        yield
     except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, ValueError) as error:
         raise BadInput(
             f"supervisor.toml: the hub has no usable model {name} ({one_line(str(error), 120)}). "
@@ -50,21 +76,16 @@ def model_file(name: str, base: Path, bits: int = 8) -> Path:
         ) from None
     except (OSError, errors.HfHubHTTPError) as error:
         raise Outage(f"Could not download {name}: {one_line(str(error))}.") from None
-    return converted
 
 
-def _download_and_convert(name: str, target: Path, bits: int) -> None:
+def _convert(name: str, folder: Path, target: Path, bits: int) -> None:
     from filelock import FileLock
-    from huggingface_hub import hf_hub_download, snapshot_download
 
-    from supervisor.models.convert import check_supported, convert, read_json
+    from supervisor.models.convert import convert
 
-    config, tokenizer, _ = (Path(hf_hub_download(name, file)) for file in SMALL_FILES)
-    check_supported(name, read_json(config), read_json(tokenizer))
-    folder = snapshot_download(name, allow_patterns=[*SMALL_FILES, "model*.safetensors"])
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(target.with_suffix(".lock")):
         if not target.exists():
             print(f"Converting {name} for llama.cpp, once.", file=sys.stderr)
-            convert(Path(folder), target.with_suffix(".partial"), bits)
+            convert(folder, target.with_suffix(".partial"), bits)
             target.with_suffix(".partial").replace(target)

@@ -76,7 +76,9 @@ class Server:
 class LocalProvider(Provider):
     apis: tuple[Api, ...] = ("chat", "responses", "messages")
 
-    def __init__(self, file: Path, config: ModelConfig, workers: int) -> None:
+    def __init__(
+        self, file: Path, config: ModelConfig, workers: int, adapter: Path | None = None
+    ) -> None:
         # Threads that wait for each other stall whenever a trial takes a core. Two servers with
         # half the threads each do not, and a small model's weights are mapped only once.
         cores = usable_cores()
@@ -84,8 +86,12 @@ class LocalProvider(Provider):
         self._file, self._config, self._key = file, config, secrets.token_hex(16)
         settings = {"path": str(file), "key": self._key, "context": config.context_size}
         settings |= {"threads": cores // self.slots, "cache_mib": cache_mib(self.slots)}
+        settings["adapter"] = adapter and str(adapter)
         self._servers = [Server(settings) for _ in range(self.slots)]
         self._idle, self._starting = list(self._servers), asyncio.Lock()
+
+    def adapted(self, adapter: Path) -> "LocalProvider":
+        return LocalProvider(self._file, self._config, self.slots, adapter)
 
     async def start(self) -> None:
         async with self._starting:

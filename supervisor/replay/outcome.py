@@ -121,5 +121,6 @@ async def replay_candidate(
     changed = []
     if any(rerun.divergence for rerun in reruns):
         then, now = state.setups[candidate.epoch], setup_of(workspace, runner.tasks)
-        changed = [name for name in then | now if then.get(name) != now.get(name)]
+        names = [name for name in then | now if name != "adapter"]  # a commit names its own
+        changed = [name for name in names if then.get(name) != now.get(name)]
     return Replayed(candidate, verdict, reruns, changed, len(recorded) - len(trials))

@@ -7,6 +7,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from supervisor.config.schema import StrategyConfig
+from supervisor.config.tuning import ADAPTER_FILE
 from supervisor.errors import BadInput
 from supervisor.repo.objects import File, Files
 
@@ -38,10 +39,11 @@ class View:
                     (target / folder).mkdir(parents=True, exist_ok=True)
 
     def editable(self, name: str) -> bool:
-        return self._editable.match_file(name) and not self._readonly.match_file(name)
+        return self.visible(name) and not self._readonly.match_file(name)
 
     def visible(self, name: str) -> bool:
-        return self._editable.match_file(name) or self._readonly.match_file(name)
+        named = self._editable.match_file(name) or self._readonly.match_file(name)
+        return named and name != ADAPTER_FILE  # the model is not the improver's to choose
 
     def shown(self, files: Files) -> dict[str, File]:
         return {name: file for name, file in files.items() if self.visible(name)}

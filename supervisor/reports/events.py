@@ -42,6 +42,8 @@ def _of_candidate(record: r.Record) -> str | None:
         case r.Proposed():
             origin = f"candidate {record.rehears} again" if record.rehears else record.origin
             return f"proposed ({origin}): {record.rationale}"
+        case r.Tuned():
+            return f"adapter {record.adapter} trained, in {record.seconds:,.0f} seconds"
         case r.Judged():
             outcome = "awaiting approval" if record.held else record.verdict.outcome
             return (

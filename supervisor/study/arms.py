@@ -1,6 +1,7 @@
 """The arms of a study. They differ in what a trial is given, and in what is kept afterwards."""
 
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -29,6 +30,7 @@ class Arm:
     runner: TrialRunner
     commit: str
     keeping: Keeping | None = None
+    tuned: Callable[[int], Awaitable[str]] | None = None  # its commit at a checkpoint; no stream
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,17 @@ from supervisor.page.build import plotly_script
 from supervisor.study.wording import conclusion, tables
 
 Json = dict[str, Any]
-COLOURS = ["#666666", "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000"]
+COLOURS = [
+    "#666666",
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#882255",
+]
 
 
 def page_of(name: str, report: Json) -> str:
@@ -26,7 +36,8 @@ def page_of(name: str, report: Json) -> str:
 def _charts(arms: dict[str, Json]) -> list[Json]:
     costs = {name: arm["per_solved"] for name, arm in arms.items() if arm["per_solved"]}
     priced = all(cost["dollars"] is not None for cost in costs.values())
-    unit = "dollars" if priced and costs else "tokens"
+    trained = any(cost["training_seconds"] for cost in costs.values())  # which tokens leave out
+    unit = "dollars" if priced and costs else "seconds" if trained else "tokens"
     worth, curves, sizes = [], [], []
     for at, (name, arm) in enumerate(arms.items()):
         look = {"name": name, "marker": {"color": COLOURS[at % len(COLOURS)], "size": 9}}

@@ -5,14 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from supervisor.config.learning import ArmName, MemoryConfig
+from supervisor.config.learning import TUNED, ArmName, MemoryConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.loop.syncing import NEUTRAL, setup_of
 from supervisor.tasks.task import TaskSets
 from supervisor.text import digest, plural
 
-LEARNING: tuple[ArmName, ...] = ("notes", "memory", "executable", "search", "evolved")
+LEARNING: tuple[ArmName, ...] = ("notes", "memory", "executable", "search", "evolved", *TUNED)
+TEACHER: ArmName = "memory"  # the arm whose stream the tuned arms learn from
 
 
 class StudyPlan(BaseModel):
@@ -45,11 +46,16 @@ class StudyPlan(BaseModel):
     @property
     def trials(self) -> int:
         rounds = sum(self.rounds(arm, at) for arm in self.arms for at in self.checkpoints)
-        return len(self.arms) * len(self.stream) + rounds * len(self.held_out)
+        streams = sum(arm not in TUNED for arm in self.arms)
+        return streams * len(self.stream) + rounds * len(self.held_out)
 
 
 def stream_batch(arm: str) -> str:
-    return f"{arm}/stream"
+    return f"{TEACHER if arm in TUNED else arm}/stream"
+
+
+def adapter_note(checkpoint: int) -> str:
+    return f"adapter {checkpoint}"
 
 
 def held_out_batch(arm: str, checkpoint: int) -> str:
@@ -83,6 +89,8 @@ def make_plan(workspace: Workspace, tasks: TaskSets, first: str, champion: str) 
         "held-out tasks": [pool[name].row for name in held_out],
         "order of the stream": stream[: config.tasks],
     }
+    if set(TUNED) & set(config.arms):
+        own["tune"] = workspace.config.tune.model_dump(exclude={"dollars_per_hour"})
     return StudyPlan(
         arms=config.arms,
         stream=stream[: config.tasks],

@@ -6,12 +6,13 @@ from math import sqrt
 from statistics import fmean, variance
 from typing import Any
 
+from supervisor.config.learning import TUNED
 from supervisor.evidence.archive import PASS
 from supervisor.gateway.usage import Usage
 from supervisor.journal.records import Trial
 from supervisor.journal.state import State
-from supervisor.reports.intervals import score_interval
-from supervisor.study.plan import StudyPlan, held_out_batch, stream_batch
+from supervisor.reports.intervals import Estimate, score_interval
+from supervisor.study.plan import TEACHER, StudyPlan, adapter_note, held_out_batch, stream_batch
 from supervisor.study.stopping import finding, paired, smallest_effect
 
 Json = dict[str, Any]
@@ -72,12 +73,22 @@ def _arm(state: State, plan: StudyPlan, arm: str, reached: list[int]) -> Json:
     curve = [_checkpoint(state, plan, arm, at) for at in reached]
     stream = state.batch(stream_batch(arm))[: reached[-1]]
     held_out = _scored(state, plan, arm, reached[-1])[: len(plan.held_out)]
+    adapter = state.noted[adapter_note(reached[-1])] if arm in TUNED else None
+    served = _per_solved(state, held_out, {})
     return curve[-1] | {
+        "adapter": adapter,
+        "over_memory": _over_memory(state, plan, arm, reached[-1]) if adapter else None,
         "stream_score": fmean(trial.score for trial in stream),
-        "per_solved": _per_solved(state, stream + held_out),
+        "per_solved": _per_solved(state, stream + held_out, adapter or {}),
+        "held_out_tokens_per_solved": served and served["tokens"],
         "noise": _noise(_rounds(state, plan, arm, reached[-1])),
         "curve": curve,
     }
+
+
+def _over_memory(state: State, plan: StudyPlan, arm: str, at: int) -> Estimate:
+    memory, own = (_means(state, plan, name, at) for name in (TEACHER, arm))
+    return paired(memory, own, plan.clusters)
 
 
 def _checkpoint(state: State, plan: StudyPlan, arm: str, at: int) -> Json:
@@ -92,19 +103,21 @@ def _checkpoint(state: State, plan: StudyPlan, arm: str, at: int) -> Json:
     }
 
 
-def _per_solved(state: State, trials: list[Trial]) -> Json | None:
-    """All that these cost, failures and distilling included, over what they solved."""
+def _per_solved(state: State, trials: list[Trial], training: Json) -> Json | None:
+    """All that these cost, failures, distilling and training included, over what they solved."""
     if not (solved := sum(trial.score for trial in trials)):
         return None
     names = (f"{trial.batch}/{trial.index}" for trial in trials)
     distilling = sum((state.distilled[n].usage for n in names if n in state.distilled), Usage())
-    usage = sum((trial.usage for trial in trials), distilling)
+    trained = Usage(seconds=training.get("seconds", 0.0), dollars=training.get("dollars"))
+    usage = sum((trial.usage for trial in trials), distilling + trained)
     return {
         "dollars": None if usage.dollars is None else usage.dollars / solved,
         "tokens": usage.tokens / solved,
         "seconds": (usage.seconds + sum(trial.aid_seconds for trial in trials)) / solved,
         "steps": usage.calls / solved,
         "distilling_tokens": distilling.tokens / solved,
+        "training_seconds": trained.seconds / solved,
     }
 
 

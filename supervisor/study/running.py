@@ -42,8 +42,9 @@ class Study:
         chains: dict[Chain, list[Plan]] = defaultdict(list)
         for at, task in enumerate(self.plan.stream[start:end], start):
             for name, arm in self.arms.items():
-                plan = Plan(stream_batch(name), at, "train", arm.commit, "train", task)
-                chains[self._chain(plan)].append(plan)
+                if not arm.tuned:
+                    plan = Plan(stream_batch(name), at, "train", arm.commit, "train", task)
+                    chains[self._chain(plan)].append(plan)
         waiting = {chain: iter(plans) for chain, plans in chains.items()}
         ready = [
             plan for chain, plans in waiting.items() for plan in islice(plans, self._ahead(chain))
@@ -65,13 +66,15 @@ class Study:
     async def _score(self, checkpoint: int) -> None:
         """Nothing learns meanwhile, so each arm's memory is frozen."""
         plan, count = self.plan, len(self.plan.held_out)
+        commits = {
+            name: await arm.tuned(checkpoint) if arm.tuned else arm.commit
+            for name, arm in self.arms.items()
+        }
         plans = [
-            Plan(
-                held_out_batch(name, checkpoint), n * count + at, "test", arm.commit, plan.split, t
-            )
+            Plan(held_out_batch(name, checkpoint), n * count + at, "test", commit, plan.split, t)
             for n in range(plan.repeats)
             for at, t in enumerate(plan.held_out)
-            for name, arm in self.arms.items()
+            for name, commit in commits.items()
             if n < plan.rounds(name, checkpoint)
         ]
         pool = replace(self.rig.pool, run_trial=self._trial)

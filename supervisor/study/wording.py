@@ -25,7 +25,7 @@ def conclusion(report: Json) -> list[str]:
         done = f"{report['trials']:,} of {report['planned_trials']:,} trials"
         return [f"Unfinished, at {done}. The rule looks only at the end.", rule]
     if not verdict:
-        return ['No verdict: the rule needs the arms "notes" and "memory".']
+        return ['No verdict: the rule needs the arms "notes" and "memory".', *_of_weights(report)]
     lines = [
         f"{FINDINGS[verdict['finding']]} The {verdict['arm']} arm is "
         f"{points(verdict['over_bare'])} points over bare, and {points(verdict['over_notes'])} "
@@ -35,7 +35,18 @@ def conclusion(report: Json) -> list[str]:
         "times in five, and a smaller one less often.",
     ]
     chosen = "evolved" in report["arms"] and report["held_out"]["split"] == "validation"
-    return lines + ["The evolved strategy was chosen on these tasks, which flatters it."] * chosen
+    lines += ["The evolved strategy was chosen on these tasks, which flatters it."] * chosen
+    return lines + _of_weights(report)
+
+
+def _of_weights(report: Json) -> list[str]:
+    tuned = {name: arm for name, arm in report["arms"].items() if arm["adapter"]}
+    return [
+        f"The {name} arm is {points(arm['over_memory'])} points over memory alone."
+        if "adapter" in arm["adapter"]
+        else f"The {name} arm had too few wins to train on ({arm['adapter']['wins']})."
+        for name, arm in tuned.items()
+    ]
 
 
 def tables(report: Json) -> dict[str, Table]:
@@ -43,11 +54,14 @@ def tables(report: Json) -> dict[str, Table]:
     if not arms:
         return {}
     scores = ["arm", "held out", "95% interval", "points over bare", "regressed", "noise", "stream"]
-    costs = ["arm", "dollars", "tokens", "of those, distilling", "model and probe seconds", "steps"]
+    costs = ["arm", "dollars", "tokens", "distilling", "seconds", "training", "steps"]
     sizes = ["arm", "items", "retired", "ever used", "uses"]
     made = {
         f"Pass rates after {report['reached']} tasks": (scores, [[n, *_score(a)] for n, a in arms]),
-        "Cost per solved task": (costs, [[n, *_cost(a["per_solved"])] for n, a in arms]),
+        "Cost per solved task": (
+            [*costs, "tokens on held-out tasks alone"],
+            [[n, *_cost(a["per_solved"]), _served(a)] for n, a in arms],
+        ),
         "Memory": (sizes, [[n, *_size(a["memory"])] for n, a in arms if a["memory"]]),
     }
     return {title: table for title, table in made.items() if table[1]}
@@ -67,10 +81,15 @@ def _score(arm: Json) -> list[str]:
 
 def _cost(cost: Json | None) -> list[str]:
     if cost is None:
-        return ["-"] * 5
+        return ["-"] * 6
     dollars = "-" if cost["dollars"] is None else f"${cost['dollars']:.5f}"
     tokens = [f"{cost[name]:,.0f}" for name in ("tokens", "distilling_tokens")]
-    return [dollars, *tokens, f"{cost['seconds']:,.1f}", f"{cost['steps']:.1f}"]
+    rest = [f"{cost[name]:,.1f}" for name in ("seconds", "training_seconds", "steps")]
+    return [dollars, *tokens, *rest]
+
+
+def _served(arm: Json) -> str:
+    return "-" if (tokens := arm["held_out_tokens_per_solved"]) is None else f"{tokens:,.0f}"
 
 
 def _size(memory: Json) -> list[str]:

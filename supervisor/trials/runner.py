@@ -26,6 +26,7 @@ from supervisor.tasks.task import Split, Task, TaskSets
 from supervisor.text import digest, write_atomically
 from supervisor.trials.kit import Aid, Kit
 from supervisor.trials.stage import Stage
+from supervisor.tuning.serving import Adapters
 
 EXAMPLES = "/sandbox/examples.jsonl"
 
@@ -77,9 +78,15 @@ class TrialRunner:
     secrets: Secrets
     _checkouts: dict[str, Path] = field(default_factory=dict)
     aids: Sequence[Aid] = ()
+    adapters: Adapters | None = None
+
+    async def model_for(self, commit: str) -> Model | None:
+        if self.model and self.adapters:
+            return await self.adapters.model_for(self.model, commit)
+        return self.model
 
     async def run(self, plan: Plan) -> Trial:
-        trace, done, session = await self.attempt(plan, self.model)
+        trace, done, session = await self.attempt(plan, await self.model_for(plan.commit))
         name = f"{plan.batch}/{plan.index}.json"
         data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
         write_atomically(self.workspace.traces / name, data)

@@ -93,7 +93,12 @@ def test_every_arm_runs_on_repository_tasks(codebase, server):
     }
     # Memory is empty for the stream's first task; search and the evolved prompt are not.
     assert {name: arm["stream_score"] for name, arm in arms.items()} == {
-        **{"bare": 0, "notes": 0.5, "memory": 0.5, "executable": 0.5},
-        **{"reference": 1, "search": 1, "evolved": 1},
+        "bare": 0,
+        "notes": 0.5,
+        "memory": 0.5,
+        "executable": 0.5,
+        "reference": 1,
+        "search": 1,
+        "evolved": 1,
     }
     assert items_of(toy, "memory")[PASSING["content"]]["status"] != "retired"

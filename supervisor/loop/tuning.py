@@ -1,0 +1,69 @@
+"""An adapter as a candidate: the champion's files, and one more that names the weights."""
+
+import random
+
+from supervisor.errors import BadInput
+from supervisor.journal.records import TUNING, Tuned
+from supervisor.loop.proposing import commit_candidate
+from supervisor.loop.rig import Rig
+from supervisor.text import digest, plural
+from supervisor.trials.runner import Plan
+from supervisor.tuning.adapter import adapter_in
+from supervisor.tuning.training import recipe_of, train
+from supervisor.tuning.wins import Wins
+
+ROUND = 25  # tasks between two updates of the memory
+
+
+async def practise(rig: Rig, count: int) -> None:
+    """The champion on training tasks. Those that it has already run are not run again."""
+    state = rig.state
+    tasks = sorted(task.id for task in rig.tasks.studyable(show_validation=False))
+    random.Random(f"practice {rig.config.seed}").shuffle(tasks)
+    batch = f"practice/{digest(state.setup)[:12]}-{state.champion[:12]}"
+    plans = [Plan(batch, at, "train", state.champion, "train", t) for at, t in enumerate(tasks)]
+    plans = plans[:count]
+    step = max(ROUND, rig.config.workers) if rig.memory else max(1, count)
+    for at in range(0, len(plans), step):
+        await rig.run_trials(f"practice, from task {at + 1} of {len(plans)}", plans[at : at + step])
+
+
+def require_enough(wins: Wins, least: int) -> None:
+    if len(wins.kept) < least:
+        raise BadInput(
+            f"Too few to train on: {wins}, and tune.min_wins is {least}. To get more, give "
+            "`supervisor tune` a larger --practice N. If the champion seldom passes, add [memory] "
+            "or improve it with `supervisor run` first."
+        )
+
+
+async def propose_adapter(rig: Rig, wins: Wins) -> None:
+    _require_new(rig, recipe_of(rig.config, wins).id)
+    rig.report.say(f"Training on {wins}.")
+    trained = await train(rig.workspace, wins, rig.report)
+    adapter, number = trained.adapter, len(rig.state.candidates) + 1
+    facts = trained.model_dump(include={"conversations", "tokens", "seconds"})
+    hashes = adapter.model_dump(include={"data_sha256", "settings_sha256", "weights_sha256"})
+    rig.journal.append(Tuned(candidate=number, adapter=adapter.id, **facts, **hashes))
+    long = f", leaving out {trained.too_long:,} over tune.max_tokens" * bool(trained.too_long)
+    rig.report.say(
+        f"Trained for {plural(trained.steps, 'step')} in {trained.seconds / 60:.1f} minutes "
+        f"({trained.device}){long}."
+    )
+    files = adapter.added_to(rig.repo.files(rig.state.champion))
+    rationale = f"Serve adapter {adapter.id}, trained on {plural(len(wins.kept), 'win')}."
+    commit_candidate(rig, TUNING, files, rationale, [])
+
+
+def _require_new(rig: Rig, name: str) -> None:
+    """A second hearing of the same weights would only spend the gate's error budget."""
+    state = rig.state
+    heard = [c for c in state.candidates if c.proposed.origin == TUNING]
+    for candidate in heard:
+        adapter = adapter_in(rig.repo.files(candidate.commit))
+        if adapter and adapter.id == name:
+            raise BadInput(
+                f"These wins and settings were candidate {candidate.id} ({candidate.outcome}). Get "
+                f"more wins with --practice, change [tune], or hear it again with `supervisor "
+                f"replay {candidate.id} --onto champion`."
+            )

@@ -1,0 +1,1 @@
+"""Train the embedded model on its own wins, and serve the adapter."""

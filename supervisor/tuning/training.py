@@ -1,0 +1,135 @@
+"""From wins to an adapter on disk. An interrupted training carries on from its last checkpoint."""
+
+import asyncio
+import hashlib
+import json
+import math
+import os
+import sys
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from supervisor.config.schema import Config
+from supervisor.config.tuning import TRAINING
+from supervisor.config.workspace import Workspace
+from supervisor.errors import BadInput, Outage
+from supervisor.loop.rig import Reporter
+from supervisor.models.download import checkpoint_folder
+from supervisor.repo.folder import remove
+from supervisor.text import digest, one_line, sha256_of, write_atomically
+from supervisor.tuning.adapter import DATA, DONE, WEIGHTS, Adapter, Recipe
+from supervisor.tuning.wins import Wins
+
+PACKAGES = ("torch", "peft", "trl")
+INSTALL = "pip install 'strategy-supervisor[tune]'"
+QUIET = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
+SHARING = {"OMP_WAIT_POLICY": "PASSIVE"}  # spinning threads crawl when other work takes a core
+
+
+class Trained(BaseModel):
+    adapter: Adapter
+    conversations: int
+    too_long: int
+    tokens: int
+    steps: int
+    seconds: float
+    device: str
+
+
+def check_trainable(config: Config) -> None:
+    export = "`supervisor export --format chat` writes the same wins for training elsewhere."
+    if not config.model or config.model.provider != "local":
+        what = f"{config.model.name} is hosted" if config.model else "there is no [model] table"
+        raise BadInput(f'Tuning needs provider = "local", and {what}. {export}')
+    if config.model.name.lower().endswith(".gguf"):
+        raise BadInput(f"A GGUF file cannot be trained. Name a SmolLM2 model instead. {export}")
+    if missing := [name for name in PACKAGES if not find_spec(name)]:
+        raise BadInput(f"Tuning needs {', '.join(missing)}. Install the extra: {INSTALL}")
+
+
+def recipe_of(config: Config, wins: Wins) -> Recipe:
+    assert config.model
+    settings = config.tune.model_dump(include=TRAINING) | {"seed": config.seed % 2**32}
+    return Recipe(
+        base=config.model.name,
+        data_sha256=hashlib.sha256(wins.data).hexdigest(),
+        settings=settings,
+        settings_sha256=digest(settings),
+    )
+
+
+async def train(workspace: Workspace, wins: Wins, report: Reporter) -> Trained:
+    import filelock
+
+    recipe = recipe_of(workspace.config, wins)
+    (folder := recipe.folder(workspace)).mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(folder / "lock", blocking=False):  # a study may want it too
+            if not (folder / DONE).exists() or not (folder / WEIGHTS).exists():
+                write_atomically(folder / DATA, wins.data)
+                _finish(recipe, folder, await _fit(recipe, folder, report))
+    except filelock.Timeout:
+        raise BadInput(f"Another supervisor is training {folder}. Wait for it.") from None
+    return Trained.model_validate_json((folder / DONE).read_bytes())
+
+
+async def _fit(recipe: Recipe, folder: Path, report: Reporter) -> dict[str, Any]:
+    job = {"base": str(checkpoint_folder(recipe.base)), "settings": recipe.settings}
+    report.doing("training: loading the model")
+    async with aclosing(news_of(job, folder)) as stream:
+        async for news in stream:
+            if "done" in news:
+                return dict(news["done"])
+            if "refused" in news:
+                raise BadInput(f"{news['refused']} are longer than tune.max_tokens. Raise it.")
+            if "resumed" in news:
+                report.say(f"Resuming the training after step {news['resumed']:,}.")
+            elif not math.isfinite(news["loss"]):
+                raise BadInput("The training diverged. Lower tune.learning_rate.")
+            else:
+                step = f"step {news['step']:,} of {news['steps']:,}"
+                report.doing(f"training: {step}, loss {news['loss']:.3f}")
+    said = one_line((folder / "log.txt").read_text(errors="replace")[-300:], 300)
+    raise Outage(
+        f"The training stopped: {said} (see {folder / 'log.txt'}). If memory ran out, lower "
+        "tune.batch or tune.max_tokens."
+    )
+
+
+async def news_of(job: dict[str, Any], folder: Path) -> AsyncGenerator[dict[str, Any], None]:
+    """Runs trainer.py, and yields what it reports."""
+    with (folder / "log.txt").open("wb") as log:
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", str(Path(__file__).with_name("trainer.py"))),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=log,
+            env={**SHARING, **os.environ, **QUIET},
+            start_new_session=True,
+        )
+    assert process.stdin and process.stdout
+    try:
+        places = {"folder": str(folder), "data": str(folder / DATA)}
+        process.stdin.write(json.dumps(job | places).encode() + b"\n")
+        async for line in process.stdout:
+            if line.startswith(b'{"'):
+                yield json.loads(line)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.wait()
+
+
+def _finish(recipe: Recipe, folder: Path, done: dict[str, Any]) -> None:
+    from supervisor.models.convert import convert_adapter
+
+    convert_adapter(checkpoint_folder(recipe.base), folder / "peft", folder / WEIGHTS)
+    adapter = Adapter(**recipe.model_dump(), weights_sha256=sha256_of(folder / WEIGHTS))
+    trained = Trained(adapter=adapter, **done)
+    write_atomically(folder / DONE, trained.model_dump_json(indent=1).encode(), durable=True)
+    remove(folder / "checkpoints")
