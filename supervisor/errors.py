@@ -25,6 +25,10 @@ class Outage(SupervisorError):
     exit_code = 3
 
 
+class Lost(Outage):
+    """A cluster's node went away. Its trial runs again on another."""
+
+
 class LimitReached(SupervisorError):
     """A budget ran out, which is a normal end."""
 

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +17,9 @@ from improver.base import Improver
 from supervisor.cli.aids import recorded_aids, with_aids
 from supervisor.cli.needs import TABLES, check_priced, check_programs, models_of
 from supervisor.cli.progress import Progress
+from supervisor.cli.stages import make_grader as make_grader
+from supervisor.cli.stages import make_stage as make_stage
+from supervisor.cli.stages import open_stage
 from supervisor.config.schema import Config, GateConfig, ModelConfig
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
@@ -36,20 +40,17 @@ from supervisor.redaction import Secrets
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
-from supervisor.sandboxes.base import Mount, Sandbox
+from supervisor.sandboxes.base import Mount
 from supervisor.sandboxes.choose import choose_sandbox, end_leftovers
 from supervisor.sandboxes.programs import (
     harness_scripts,
     improver_command,
     user_mounts,
 )
-from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
-from supervisor.tasks.numbers import NumberGrader
-from supervisor.tasks.sql import SqlGrader
 from supervisor.tasks.task import TaskSets
+from supervisor.trials.order import start_order
 from supervisor.trials.pool import Pool
 from supervisor.trials.runner import TrialRunner
-from supervisor.trials.stage import AnswerStage, Stage
 from supervisor.tuning.serving import Adapters
 
 T = TypeVar("T")
@@ -115,7 +116,7 @@ async def _rig(
     _rule(workspace, config.gate_table.rule)
     with _interruptible():
         sandbox, warning = choose_sandbox(workspace)
-    mounts, stage = _harness_mounts(workspace), make_stage(workspace, sandbox)
+    mounts = _harness_mounts(workspace)
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
         made: dict[tuple[Role, str], Model] = {}
@@ -131,6 +132,7 @@ async def _rig(
         end_leftovers(workspace)
         remove(workspace.scratch)
         stack.callback(remove, workspace.scratch)
+        stage = await open_stage(workspace, sandbox, stack)
         gateway = await stack.enter_async_context(Gateway().running())
         report = stack.enter_context(Progress(state, sys.stderr if quiet else sys.stdout))
         for text in filter(None, (warning, tasks.network_warning(config.tasks))):
@@ -138,6 +140,7 @@ async def _rig(
         model = models.get("task")
         runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
         runner.adapters = await stack.enter_async_context(aclosing(Adapters(workspace, repo)))
+        limit = partial(limit_reached, state)
         rig = Rig(
             workspace=workspace,
             tasks=tasks,
@@ -147,7 +150,7 @@ async def _rig(
             sandbox=sandbox,
             gateway=gateway,
             runner=runner,
-            pool=Pool(journal, runner.run, config.workers, lambda n: limit_reached(state, n)),
+            pool=Pool(journal, runner.run, config.workers, limit, start_order(state, tasks)),
             evidence=Evidence(workspace, state, repo, view, tasks),
             improver=make_improver(workspace),
             improver_model=models.get("improver"),
@@ -236,27 +239,6 @@ def make_reviewer(
     from supervisor.pulls.reviewer import PullRequestReviewer
 
     return PullRequestReviewer(workspace, journal, repo, secrets, say)
-
-
-def make_stage(workspace: Workspace, sandbox: Sandbox) -> Stage:
-    if workspace.config.tasks.kind == "repo":
-        from supervisor.repository.stage import RepoStage
-
-        return RepoStage(workspace, sandbox)
-    if workspace.config.tasks.kind != "terminal":
-        return AnswerStage(sandbox, make_grader(workspace))
-    from supervisor.terminal.stage import TerminalStage
-
-    return TerminalStage(workspace)
-
-
-def make_grader(workspace: Workspace) -> Grader:
-    tasks = workspace.config.tasks
-    if tasks.grader:
-        return CommandGrader(tasks.grader, workspace.root, tasks.grader_timeout_seconds)
-    if tasks.databases:
-        return SqlGrader(workspace.path(tasks.databases), tasks.sql_rule, tasks.query_seconds)
-    return NumberGrader() if tasks.kind == "number" else MatchGrader(tasks.ignore_case)
 
 
 def make_improver(workspace: Workspace) -> Improver:

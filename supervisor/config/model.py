@@ -35,6 +35,7 @@ class ModelConfig(Table):
     bits: Literal[4, 8] = 8
     prices: Prices | None = None
     retries: Count = 6
+    requests_per_minute: Positive | None = None
     request_timeout_seconds: Positive = 600
 
     @property

@@ -1,9 +1,10 @@
 """Every key of supervisor.toml. docs/configuration.md describes them."""
 
 import dataclasses
+import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, create_model, model_validator
+from pydantic import AfterValidator, Field, create_model, model_validator
 
 import gates
 from supervisor.config.docker import DockerConfig
@@ -142,9 +143,16 @@ def _gate_table() -> type[_GateTable]:
 GateConfig = _gate_table()
 
 
+def _ray_address(text: str) -> str:
+    if not re.fullmatch(r"local|auto|([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", text):
+        raise ValueError('must be "local", "auto" or the "HOST:PORT" that `ray start` printed')
+    return text
+
+
 class Config(Table):
     sandbox: Literal["auto", "bubblewrap", "docker", "none"] = "auto"
     workers: Annotated[int, Field(ge=1, le=1024)] = 4
+    ray: Annotated[str, AfterValidator(_ray_address)] | None = None
     seed: int = 0
     strategy: StrategyConfig = StrategyConfig()
     harness: HarnessConfig = HarnessConfig()

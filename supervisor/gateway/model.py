@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
 from supervisor.gateway.budget import Budget, Pricing
+from supervisor.gateway.pacing import Prefixes, Throttle
 from supervisor.gateway.pins import LENGTHS, pin
 from supervisor.gateway.providers import UNREACHABLE, Provider, key_variable
 from supervisor.gateway.reply import Reply
@@ -24,6 +25,7 @@ from supervisor.sandboxes.base import Clock
 from supervisor.text import digest, one_line
 
 CALLERS_FAULT = (400, 413, 422)
+LIMITED = 429
 LONGEST_WAIT = 300.0
 TOO_LONG = re.compile(r"context|too long|too large|too many tokens", re.IGNORECASE)
 REMEMBERED = 20_000
@@ -71,6 +73,7 @@ class Model:
         # A provider can echo only its own key, and blanking more would change answers.
         self._secrets = secrets.only(key_variable(config))
         self._line = asyncio.Semaphore(provider.slots)  # waiting in it is no trial's fault
+        self._throttle, self._prefixes = Throttle(config.requests_per_minute), Prefixes()
         # At temperature 0 the embedded model would only compute the same reply again.
         self._repeats = config.provider == "local" and not config.temperature
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
@@ -109,11 +112,13 @@ class Model:
     async def _persist(
         self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
     ) -> tuple[Reply, Usage]:
-        attempt = 0
+        attempt, worked_at = 0, self._worked_at
         while True:
             reply, usage, failure = await self._attempt(api, body, headers, clock)
             if failure is None:
                 return reply, usage
+            if reply.status == LIMITED and self._worked_at > worked_at:
+                attempt, worked_at = 0, self._worked_at  # others get through, so it is no outage
             wait = reply.retry_after
             if wait is None or not wait >= 0:
                 wait = min(30.0, 0.5 * 2**attempt) * random.uniform(0.75, 1)
@@ -121,6 +126,8 @@ class Model:
             if attempt > self.config.retries or wait > LONGEST_WAIT or not _passing(reply):
                 advice = ADVICE.get(reply.status, "")
                 raise Outage(f"The model {self.config.name} gave {failure}. {advice}".strip())
+            if reply.status == LIMITED:
+                self._throttle.hold(wait)
             with clock.paused():
                 await asyncio.sleep(wait)
 
@@ -129,10 +136,13 @@ class Model:
     ) -> tuple[Reply, Usage, str | None]:
         async with AsyncExitStack() as held:
             with clock.paused():
+                if self.config.provider != "local":
+                    await held.enter_async_context(self._prefixes.in_order(body))
                 for budget in self._budgets:
                     await held.enter_async_context(budget.reserve(self._worst_case(body)))
                 await held.enter_async_context(self._line)
                 await self.provider.start()
+                await held.enter_async_context(self._throttle.turn())
             # Only an attempt that works goes on the clock, and that is known only at its end.
             with clock.paused() as pause:
                 start = time.monotonic()
@@ -141,6 +151,9 @@ class Model:
                 failure = _failure(api, reply)
                 if failure is None:
                     pause.charge()
+                    self._throttle.answered()
+                elif reply.status == LIMITED:
+                    self._throttle.refused(start)
             usage = self._account(api, body, reply, failure, time.monotonic() - start)
         return reply, usage, failure
 

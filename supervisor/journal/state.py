@@ -122,6 +122,7 @@ class State:
     spend: dict[str, Usage] = field(default_factory=lambda: {"task": Usage(), "improver": Usage()})
     dearest: dict[str, float] = field(default_factory=dict)  # one call's bill, in this epoch
     trials: int = 0
+    durations: dict[str, float] = field(default_factory=dict)  # the latest, by split/task
     denied: int = 0
     violations: Counter[str] = field(default_factory=Counter)
     refused: list[r.Violation] = field(default_factory=list)  # in the proposal under way
@@ -245,6 +246,7 @@ class State:
     def _add_trial(self, trial: r.Trial, running: Run | None) -> None:
         self.batches[trial.batch][trial.index] = trial
         self.trials += 1
+        self.durations[f"{trial.split}/{trial.task}"] = trial.seconds
         self.denied += trial.denied
         if running and self.in_run:
             running.trials += 1

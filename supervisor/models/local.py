@@ -15,6 +15,7 @@ import aiohttp
 
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
+from supervisor.gateway.pacing import prefix_of
 from supervisor.gateway.providers import PATHS, UNREACHABLE, Provider
 from supervisor.gateway.reply import STREAM, Reply
 from supervisor.gateway.usage import Api
@@ -40,7 +41,7 @@ def cache_mib(servers: int) -> int:
 
 class Server:
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._settings, self.url = settings, ""
+        self._settings, self.url, self.prefix = settings, "", ""
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:
@@ -99,7 +100,10 @@ class LocalProvider(Provider):
                 await server.start()
 
     async def send(self, api: Api, body: dict[str, Any], headers: Mapping[str, str]) -> Reply:
-        server = self._idle.pop()
+        prefix = prefix_of(body)[0]  # the server that last read it still has it
+        server = next((each for each in self._idle if each.prefix == prefix), self._idle[0])
+        self._idle.remove(server)
+        server.prefix = prefix
         try:
             async with aiohttp.request(
                 "POST",

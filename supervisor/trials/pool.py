@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from supervisor.errors import LimitReached, SupervisorError
 from supervisor.journal.records import Trial
@@ -21,6 +22,7 @@ class Pool:
     run_trial: Callable[[Plan], Awaitable[Trial]]
     workers: int
     limit: Callable[[int], str | None]  # why not to start one more beside so many under way
+    order: Callable[[Plan], Any] = lambda _: 0  # a key for sorting a fixed list
 
     async def drive(self, ask: Callable[[], Iterable[Plan]], tell: Callable[[Trial], None]) -> None:
         """Until `ask` has no more. A trial that is already on record is told, not run."""
@@ -54,7 +56,7 @@ class Pool:
 
     async def run(self, plans: Iterable[Plan], seen: Callable[[int], None]) -> list[Trial]:
         """A fixed list. `seen` hears how many are done."""
-        once, trials = iter(plans), list[Trial]()
+        once, trials = iter(sorted(plans, key=self.order)), list[Trial]()
 
         def tell(trial: Trial) -> None:
             trials.append(trial)

@@ -3,15 +3,16 @@
 import hashlib
 import json
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from gates import Arm
 from supervisor.config.workspace import Workspace
+from supervisor.errors import Lost
 from supervisor.gateway.model import Answering, Exchange, Model
 from supervisor.gateway.server import Gateway, Session
 from supervisor.gateway.usage import Usage
@@ -28,7 +29,9 @@ from supervisor.trials.kit import Aid, Kit
 from supervisor.trials.stage import Stage
 from supervisor.tuning.serving import Adapters
 
+T = TypeVar("T")
 EXAMPLES = "/sandbox/examples.jsonl"
+LOSSES = 3
 
 
 @dataclass(frozen=True)
@@ -86,7 +89,8 @@ class TrialRunner:
         return self.model
 
     async def run(self, plan: Plan) -> Trial:
-        trace, done, session = await self.attempt(plan, await self.model_for(plan.commit))
+        model = await self.model_for(plan.commit)
+        trace, done, session = await _despite_losses(lambda: self.attempt(plan, model))
         name = f"{plan.batch}/{plan.index}.json"
         data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
         write_atomically(self.workspace.traces / name, data)
@@ -141,11 +145,16 @@ class TrialRunner:
 
     async def unjudged(self, task: Task, job: Job, model: Answering | None = None) -> Finished:
         """A job in a fresh place of this task's, which is no trial: nothing grades it."""
-        async with (
-            self.stage.opened(task, job, self.gateway.port) as scene,
-            self.gateway.session(model) as session,
-        ):
-            return await session.guard(scene.run(replace(job, link=session, clock=session.clock)))
+
+        async def once() -> Finished:
+            async with (
+                self.stage.opened(task, job, self.gateway.port) as scene,
+                self.gateway.session(model) as session,
+            ):
+                linked = replace(job, link=session, clock=session.clock)
+                return await session.guard(scene.run(linked))
+
+        return await _despite_losses(once)
 
     def job(self, task: Task, commit: str, seed: int, mounts: dict[str, Mount]) -> Job:
         harness = self.workspace.config.harness
@@ -184,6 +193,14 @@ class TrialRunner:
         """The improver reads these trials' traces, so no copy of a held-out task may be here."""
         rows = self.tasks.studyable(self.workspace.config.evidence.show_validation)
         return Examples(rows, self.workspace.scratch / "study.jsonl")
+
+
+async def _despite_losses(work: Callable[[], Awaitable[T]]) -> T:
+    """Not for ever, since it may be this trial that takes its nodes down."""
+    for _ in range(LOSSES):
+        with suppress(Lost):
+            return await work()
+    return await work()
 
 
 def exchange_json(exchange: Exchange) -> dict[str, Any]:

@@ -1,0 +1,73 @@
+"""A run on two Ray nodes, one of them killed in the middle of a hearing, against a local run.
+
+    python -m benchmarks.ray_cluster
+
+It exits 1 unless the verdicts, the champion and every trial's score are the same.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.cluster.support import Cluster, finished, supervise
+from tests.support import HARNESS, Toy, wait_for
+
+PROPOSALS = "echo z >> skills.txt", "echo b >> skills.txt", "printf 'c\\nd\\n' > skills.txt"
+RUN = "run", "--iterations", len(PROPOSALS)
+
+
+def workspace(root: Path) -> Toy:
+    toy = Toy(root)
+    toy.write("strategy_repo/agent.sh", f"sleep 0.1\n{HARNESS}")
+    toy.set("", workers=4)
+    toy.improver(*PROPOSALS)
+    return toy
+
+
+def result_of(toy: Toy) -> dict[str, object]:
+    state = toy.state
+    trials = [trial for name in sorted(state.batches) for trial in state.batch(name)]
+    return {
+        "verdicts": [(c.outcome, c.reason) for c in state.candidates],
+        "champion": state.champion,
+        "trials": [(t.batch, t.index, t.task, t.arm, t.status, t.score) for t in trials],
+    }
+
+
+def with_a_node_killed(toy: Toy, cluster: Cluster) -> None:
+    def busy() -> bool:
+        hearing = len(toy.state.batches.get("1/candidate-2", ())) >= 4
+        return run.poll() is not None or (hearing and len(cluster.depots()) == 2)
+
+    toy.set("", ray=cluster.address)
+    run = supervise(toy, *RUN, **cluster.settings)
+    wait_for(busy)
+    early = run.poll() is None
+    cluster.kill_second_node()
+    finished(run)
+    assert early, "the run ended before the second node had any work"
+
+
+def main() -> int:
+    with tempfile.TemporaryDirectory(prefix="ray-cluster-") as folder:
+        local, spread = workspace(Path(folder, "local")), workspace(Path(folder, "spread"))
+        start = time.monotonic()
+        finished(supervise(local, *RUN))
+        print(f"Local: {local.state.trials} trials in {time.monotonic() - start:.1f} s")
+        cluster = Cluster()
+        try:
+            start = time.monotonic()
+            with_a_node_killed(spread, cluster)
+            print(f"Two nodes: {spread.state.trials} trials in {time.monotonic() - start:.1f} s")
+        finally:
+            cluster.close()
+        expected, found = result_of(local), result_of(spread)
+        print("Outcomes:", *(candidate.outcome for candidate in spread.state.candidates))
+    for name in expected:
+        print(f"{name}: {'the same' if found[name] == expected[name] else 'DIFFERENT'}")
+    return int(found != expected)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,156 @@
+"""A stage whose trials run on the nodes."""
+
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+from supervisor.cluster.cargo import Packer
+from supervisor.cluster.node import News, Order
+from supervisor.cluster.nodes import Nodes, Worker
+from supervisor.cluster.relay import NearEnd
+from supervisor.config.workspace import Workspace
+from supervisor.errors import SupervisorError
+from supervisor.journal.records import Status
+from supervisor.repository.clones import python_of
+from supervisor.sandboxes.base import Finished, Job, Mount
+from supervisor.tasks.grading import Grade
+from supervisor.tasks.task import Task
+from supervisor.terminal.folder import copy_task
+from supervisor.trials.stage import Scene, Stage
+
+BATCH_BYTES = 32 << 20
+DYING_SECONDS = 1.0
+
+
+class ClusterStage:
+    """An answer is graded here, so no node learns the right one. Tests run where the trial did."""
+
+    def __init__(self, workspace: Workspace, nodes: Nodes, local: Callable[[], Stage]) -> None:
+        self._workspace, self._nodes, self._make_local = workspace, nodes, local
+        self._tested = workspace.config.tasks.kind in ("terminal", "repo")
+        self._packer, self._numbers = Packer(), itertools.count(1)
+        self._copies: dict[Path, Path] = {}
+
+    def mounts(self, task: Task) -> dict[str, Mount]:
+        return {} if self._tested else self._local.mounts(task)
+
+    def inside(self, mount: Mount) -> str:
+        return mount.target
+
+    def opened(self, task: Task, job: Job, gateway_port: int) -> AbstractAsyncContextManager[Scene]:
+        if any(mount.writable for mount in job.mounts):  # a stream's learning step
+            return self._local.opened(task, job, gateway_port)
+        return self._on_a_node(task, job)
+
+    @asynccontextmanager
+    async def _on_a_node(self, task: Task, job: Job) -> AsyncIterator[Scene]:
+        (order, sources), number = self._order(task, job), next(self._numbers)
+        worker = await self._nodes.least_busy()
+        worker.busy += 1
+        try:
+            while missing := await worker.call("open", number, order):
+                for files in _batches(missing, sources):
+                    await worker.call("receive", files)
+            grading = None if self._tested else self._local.opened(task, job, 0)
+            yield _FarScene(worker, number, grading)
+        except BaseException:
+            with suppress(SupervisorError):
+                await worker.call("close", number)
+            raise
+        else:
+            await worker.call("close", number)
+        finally:
+            worker.busy -= 1
+
+    def _order(self, task: Task, job: Job) -> tuple[Order, dict[str, Path]]:
+        """The user's own folders are too large to send, and must be there already."""
+        state = self._workspace.state
+        mounted = [mount.source for mount in job.mounts]
+        paths = [job.folder, *(p for p in mounted if p.is_file() or p.is_relative_to(state))]
+        packed = {path: self._packer.pack(path) for path in paths}
+        if task.folder:
+            packed[task.folder.path] = self._packer.pack(self._copy_of(task.folder.path))
+        sent = task if self._tested else Task(task.id, {}, {})
+        sources = {name: path for _, files in packed.values() for name, path in files.items()}
+        return Order(sent, job, {path: parcel for path, (parcel, _) in packed.items()}), sources
+
+    def _copy_of(self, folder: Path) -> Path:
+        if folder not in self._copies:
+            copy = self._workspace.scratch / "sent" / str(len(self._copies)) / folder.name
+            copy_task(folder, copy)
+            self._copies[folder] = copy
+        return self._copies[folder]
+
+    @cached_property
+    def _local(self) -> Stage:
+        return self._make_local()
+
+
+@dataclass(frozen=True)
+class _FarScene:
+    worker: Worker
+    number: int
+    grading: AbstractAsyncContextManager[Scene] | None
+
+    async def run(self, job: Job) -> Finished:
+        assert job.link
+        call, number, started = self.worker.call, self.number, False
+        await call("start", number, job.link.variables(), job.link.port)
+        near = NearEnd(job.link.port, lambda chunk: call("send", number, chunk))
+        async with aclosing(near):
+            while True:
+                news: News = await call("poll", number, job.clock.elapsed() if started else 0.0)
+                if news.started and not started:
+                    job.clock.restart()
+                    started = True
+                for chunk in news.chunks:
+                    await near.put(chunk)
+                if news.done:
+                    return await self._ended(replace(news.done, seconds=job.clock.elapsed()))
+
+    async def _ended(self, done: Finished) -> Finished:
+        """A node that is going down may kill its trials first, and that must not be a score."""
+        if not done.timed_out and not 0 <= done.code < 128:
+            await asyncio.sleep(DYING_SECONDS)
+            await self.worker.call("ping")
+        return done
+
+    async def judge(self, done: Finished) -> tuple[Status, Grade]:
+        if self.grading is None:
+            return cast(tuple[Status, Grade], await self.worker.call("judge", self.number, done))
+        async with self.grading as scene:
+            return await scene.judge(done)
+
+
+def for_nodes(workspace: Workspace) -> Workspace:
+    """With absolute paths for what a node must have itself, since it may lack the workspace."""
+
+    def whole(written: str | None) -> str | None:
+        return written and str(workspace.path(written))
+
+    config, repo = workspace.config, workspace.config.tasks.repo
+    python = python_of(workspace) if "/" in (repo.python or "") else repo.python
+    own = {"path": whole(repo.path), "scripts": whole(repo.scripts), "python": python}
+    changes: dict[str, object] = {
+        "tasks": config.tasks.model_copy(update={"repo": repo.model_copy(update=own)})
+    }
+    if dockerfile := whole(config.docker.dockerfile):
+        changes["docker"] = config.docker.model_copy(update={"dockerfile": dockerfile})
+    return replace(workspace, config=config.model_copy(update=changes))
+
+
+def _batches(hashes: Iterable[str], sources: dict[str, Path]) -> Iterator[dict[str, bytes]]:
+    files: dict[str, bytes] = {}
+    size = 0
+    for name in hashes:
+        files[name] = sources[name].read_bytes()
+        if (size := size + len(files[name])) >= BATCH_BYTES:
+            yield files
+            files, size = {}, 0
+    if files:
+        yield files

@@ -1,0 +1,85 @@
+"""When a call may start. All of a model's workers share this."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from supervisor.text import digest
+
+CACHED_FROM = 4000  # characters: no provider caches under about 1,024 tokens
+WARM_SECONDS = 240  # they keep a prefix for five minutes or more
+LEAD_SECONDS = 30
+
+
+class Throttle:
+    """A 429 makes every worker wait, and halves the calls under way. Each success adds a little."""
+
+    def __init__(self, per_minute: float | None) -> None:
+        self._gap = 60 / per_minute if per_minute else 0.0
+        self.width = float("inf")
+        self._flying, self._next_at, self._cut_at = 0, 0.0, 0.0
+        self._line, self._landed = asyncio.Lock(), asyncio.Event()
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._line:  # first come, first served
+            while (wait := self._next_at - time.monotonic()) > 0 or self._flying + 1 > self.width:
+                self._landed.clear()
+                await (asyncio.sleep(wait) if wait > 0 else self._landed.wait())
+            self._next_at = time.monotonic() + self._gap
+            self._flying += 1
+        try:
+            yield
+        finally:
+            self._flying -= 1
+            self._landed.set()
+
+    def answered(self) -> None:
+        self.width += 1 / self.width
+
+    def refused(self, began: float) -> None:
+        """Call it within the turn. One burst of refusals makes one cut."""
+        if began >= self._cut_at:
+            self.width, self._cut_at = max(1, min(self.width, self._flying) / 2), time.monotonic()
+
+    def hold(self, seconds: float) -> None:
+        self._next_at = max(self._next_at, time.monotonic() + seconds)
+
+
+def prefix_of(body: dict[str, Any]) -> tuple[str, int]:
+    """A hash and the length of what many trials' requests begin with: tools and instructions."""
+    turns = body.get("messages") or body.get("input")
+    first = turns[0] if isinstance(turns, list) else None
+    opening = isinstance(first, dict) and first.get("role") in ("system", "developer")
+    parts = [body.get("tools"), body.get("system"), body.get("instructions"), opening and first]
+    return digest(text := repr(parts)), len(text)
+
+
+@dataclass
+class Prefixes:
+    """A provider caches a prefix only once it has read it, so calls sent together would all pay
+    in full. The first goes ahead of the rest."""
+
+    _read: dict[str, tuple[asyncio.Event, float]] = field(default_factory=dict)
+
+    @asynccontextmanager
+    async def in_order(self, body: dict[str, Any]) -> AsyncIterator[None]:
+        key, length = prefix_of(body)
+        if length < CACHED_FROM:
+            yield
+            return
+        now = time.monotonic()
+        self._read = {k: seen for k, seen in self._read.items() if now - seen[1] < WARM_SECONDS}
+        first = key not in self._read
+        read = asyncio.Event() if first else self._read[key][0]
+        self._read[key] = read, now
+        if not first:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(read.wait(), LEAD_SECONDS)
+        try:
+            yield
+        finally:
+            read.set()
