@@ -28,10 +28,12 @@ KINDS = {
 def load_config(path: Path) -> Config:
     text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
     try:
-        return Config.model_validate(tomllib.loads(text))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        written = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:  # a number of 4,300 digits is a plain ValueError
         hint = "Use straight quotes" if re.search("[\u201c\u201d]", text) else "Fix the TOML there"
         raise BadInput(f"{path}: {error}. {hint}.") from None
+    try:
+        return Config.model_validate(written)
     except ValidationError as error:
         # A misspelt key also leaves the right one missing; the misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

@@ -52,7 +52,7 @@ class Throttle:
 def prefix_of(body: dict[str, Any]) -> tuple[str, int]:
     """A hash and the length of what many trials' requests begin with: tools and instructions."""
     turns = body.get("messages") or body.get("input")
-    first = turns[0] if isinstance(turns, list) else None
+    first = turns[0] if isinstance(turns, list) and turns else None
     opening = isinstance(first, dict) and first.get("role") in ("system", "developer")
     parts = [body.get("tools"), body.get("system"), body.get("instructions"), opening and first]
     return digest(text := repr(parts)), len(text)

@@ -82,6 +82,10 @@ def _call(item: Json) -> Call:
     return Call(str(item.get("call_id") or item.get("id")), str(inner.get("name")), arguments)
 
 
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
 def _objects(value: Any) -> list[Json]:
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
@@ -100,11 +104,11 @@ def _chat(events: list[Json]) -> list[Json]:
     for choice in (c for event in events for c in _objects(event.get("choices"))[:1]):
         if "delta" not in choice:
             return _objects([choice.get("message")])
-        delta = choice["delta"] or {}
+        delta = _object(choice["delta"])
         _extend(whole, delta, "content", "reasoning_content")
         for part in _objects(delta.get("tool_calls")):
-            call = calls.setdefault(part.get("index"), {"id": part.get("id")})
-            _extend(call, part.get("function") or {}, "name", "arguments")
+            call = calls.setdefault(str(part.get("index")), {"id": part.get("id")})
+            _extend(call, _object(part.get("function")), "name", "arguments")
     return [whole | {"tool_calls": list(calls.values())}]
 
 
@@ -112,9 +116,9 @@ def _blocks(events: list[Json]) -> list[Json]:
     blocks = _objects(events[0].get("content")) if events else []
     for event in events:
         if event.get("type") == "content_block_start":
-            blocks.append(dict(event["content_block"]))
+            blocks.append(dict(_object(event.get("content_block"))))
         elif event.get("type") == "content_block_delta" and blocks:
-            _extend(blocks[-1], event["delta"], "text", "thinking", "partial_json")
+            _extend(blocks[-1], _object(event.get("delta")), "text", "thinking", "partial_json")
     content = [b | {"input": b.get("partial_json") or b.get("input")} for b in blocks]
     return [{"role": "assistant", "content": content}]
 
@@ -122,10 +126,10 @@ def _blocks(events: list[Json]) -> list[Json]:
 def _output(events: list[Json]) -> list[Json]:
     done = [e.get("item") for e in events if e.get("type") == "response.output_item.done"]
     last = events[-1] if events else {}
-    return _objects(done or last.get("response", last).get("output"))
+    return _objects(done or _object(last.get("response", last)).get("output"))
 
 
 def _extend(whole: Json, delta: Json, *names: str) -> None:
     for name in names:
         if isinstance(delta.get(name), str):
-            whole[name] = whole.get(name, "") + delta[name]
+            whole[name] = _text(whole.get(name)) + delta[name]

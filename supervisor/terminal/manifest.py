@@ -109,9 +109,9 @@ class Manifest(BaseModel):
 def read_manifest(path: Path) -> Manifest:
     try:
         return Manifest.model_validate(tomllib.loads(read_text(path, MAX_BYTES)))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path}: {error}. Fix the TOML there.") from None
     except ValidationError as error:
         first = error.errors()[0]
         key, why = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
         raise BadInput(f"{path}: {key} is {first['input']!r:.60} ({why}). Fix it.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: {error}. Fix the TOML there.") from None

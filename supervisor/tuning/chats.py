@@ -41,7 +41,8 @@ def is_plain(chat: Json) -> bool:
 
 
 def _cut_off(event: Json) -> bool:
-    inner = [event.get("delta"), event.get("response"), *(event.get("choices") or [])]
+    choices = event["choices"] if isinstance(event.get("choices"), list) else []
+    inner = [event.get("delta"), event.get("response"), *choices]
     holders = [each for each in (event, *inner) if isinstance(each, dict)]
     names = ("finish_reason", "stop_reason", "status")
     return any(holder.get(name) in CUT_OFF for holder in holders for name in names)

@@ -1,0 +1,166 @@
+"""What the supervisor adds to a trial and to a model call, and how a run scales with workers.
+
+    python -m benchmarks.overhead [trial] [gateway] [workers]
+
+Each figure is taken beside its baseline, in turns. Run it on an idle machine. It exits 1 when one
+misses its bar. docs/operations.md has the methods.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+import aiohttp
+
+from supervisor.cli.wiring import with_rig
+from supervisor.config.workspace import Workspace
+from supervisor.loop.rig import Rig
+from supervisor.loop.syncing import catch_up
+from supervisor.trials.runner import Plan
+from tests.support import Toy, clean_environment
+
+TRIVIAL = 'import json, sys\nprint(json.load(sys.stdin)["input"].upper())\n'
+ASKING = """\
+import http.client, json, os, sys
+word = json.load(sys.stdin)["input"]
+line = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
+body = json.dumps({"messages": [{"role": "user", "content": word}]})
+line.request("POST", "/v1/chat/completions", body, {"x-api-key": os.environ["OPENAI_API_KEY"]})
+line.getresponse().read()
+print(word.upper() if word[0] in open("skills.txt").read() else word)
+"""
+MODEL = """\
+import asyncio, socket, sys
+from aiohttp import web
+REPLY = {"choices": [{"message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}],
+         "usage": {"prompt_tokens": 1000, "completion_tokens": 1}}
+async def answer(request):
+    await request.json()
+    await asyncio.sleep(float(sys.argv[1]))
+    return web.json_response(REPLY)
+app, listener = web.Application(), socket.create_server(("127.0.0.1", 0))
+app.router.add_post("/v1/chat/completions", answer)
+print(listener.getsockname()[1], flush=True)
+web.run_app(app, sock=listener, print=None)
+"""
+ROUNDS, EACH = 10, 30
+
+
+@contextmanager
+def toy_with_model(seconds: float = 0) -> Iterator[Toy]:
+    """A workspace, and a loopback model in a process of its own that takes so long."""
+    command, env = [sys.executable, "-c", MODEL, str(seconds)], clean_environment()
+    with (
+        tempfile.TemporaryDirectory(prefix="overhead-") as folder,
+        subprocess.Popen(command, stdout=subprocess.PIPE, env=env, text=True) as model,
+    ):
+        toy, url = Toy(Path(folder)), f"http://127.0.0.1:{model.stdout.readline().strip()}/v1"
+        toy.set("model", provider="openai", name="m", base_url=url)
+        toy.set("model", prices={"input": 1, "output": 1})
+        try:
+            yield toy
+        finally:
+            model.kill()
+
+
+def bare_bubblewrap(folder: Path) -> float:
+    isolated = ["bwrap", "--unshare-all", "--die-with-parent", "--ro-bind", "/", "/"]
+    command = [*isolated, "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]
+    command += ["--chdir", str(folder), "python3", "agent.py"]
+    start = time.perf_counter()
+    done = subprocess.run(command, input=b'{"input": "a"}', capture_output=True, check=True)
+    assert done.stdout == b"A\n"
+    return time.perf_counter() - start
+
+
+def trial() -> bool:
+    """All of a trial: its sandbox with a way to the gateway, grading, the trace and the journal."""
+
+    async def work(rig: Rig) -> tuple[float, float]:
+        catch_up(rig)
+        ours, bare, task = [], [], next(iter(rig.tasks.validation))
+        for turn in range(ROUNDS + 1):
+            commit = rig.state.champion
+            plans = [Plan(f"b{turn}", at, "test", commit, "validation", task) for at in range(EACH)]
+            start = time.perf_counter()
+            assert all(each.score for each in await rig.pool.run(plans, lambda _: None))
+            ours.append((time.perf_counter() - start) / EACH)
+            bare.append(sum(bare_bubblewrap(toy.strategy) for _ in range(EACH)) / EACH)
+        return median(ours[1:]), median(bare[1:])
+
+    with toy_with_model() as toy:
+        toy.python_harness(TRIVIAL)
+        toy.set("", workers=1, sandbox="bubblewrap")
+        ours, bare = with_rig(Workspace.find(toy.root), work, quiet=True)
+    print(
+        f"Trial: {1000 * ours:.1f} ms, against {1000 * bare:.1f} ms bare: {ours / bare:.2f} times"
+    )
+    return ours / bare <= 1.3
+
+
+def gateway() -> bool:
+    """With the budget's reservation, and the call's entry in the journal."""
+    body = {"messages": [{"role": "user", "content": "word " * 1000}]}
+
+    async def work(rig: Rig) -> tuple[float, float]:
+        through, direct = [], []
+        async with aiohttp.ClientSession() as http:
+            for _ in range(ROUNDS):
+                async with rig.gateway.session(rig.runner.model) as session:
+                    urls = f"{session.url}/v1", rig.config.model.base_url
+                    for url, times in [*zip(urls, (through, direct), strict=True)] * 100:
+                        start, key = time.perf_counter(), {"x-api-key": session.token}
+                        reply = await http.post(f"{url}/chat/completions", json=body, headers=key)
+                        assert json.loads(await reply.read())["choices"]
+                        times.append(time.perf_counter() - start)
+        return median(through), median(direct)
+
+    with toy_with_model() as toy:
+        toy.set("limits", dollars=1000)
+        through, direct = with_rig(Workspace.find(toy.root), work, quiet=True)
+    added = 1000 * (through - direct)
+    print(f"Gateway: {1000 * through:.2f} ms, against {1000 * direct:.2f} ms: it adds {added:.2f}")
+    return added < 5
+
+
+def workers() -> bool:
+    """`supervisor run --iterations 2`, from the command's start to its end."""
+    with toy_with_model(2) as one, toy_with_model(2) as many:
+        seconds = {count: whole_run(toy, count) for count, toy in ((32, many), (1, one))}
+    print(f"Workers: {seconds[1] / seconds[32]:.1f} times faster")
+    return seconds[1] / seconds[32] >= 20
+
+
+def whole_run(toy: Toy, count: int) -> float:
+    for split, size in (("train", 100), ("validation", 60)):
+        words = [f"{'aabc'[at % 4]}-{split}-{at}" for at in range(size)]
+        toy.tasks(split, [{"input": word, "expected": word.upper()} for word in words])
+    toy.python_harness(ASKING)
+    toy.set("", workers=count)
+    toy.improver("echo z >> skills.txt", "echo b >> skills.txt")
+    start = time.perf_counter()
+    said = toy.start("run", "--iterations", 2).communicate()[0]
+    seconds = time.perf_counter() - start
+    assert toy.outcomes() == ["rejected", "promoted"], said
+    print(f"  {count} at once: {toy.state.trials} trials in {seconds:.1f} s", flush=True)
+    return seconds
+
+
+def main() -> int:
+    env = clean_environment()
+    os.environ.clear()
+    os.environ.update(env)
+    parts = {"trial": trial, "gateway": gateway, "workers": workers}
+    met = [parts[name]() for name in sys.argv[1:] or parts]
+    return int(not all(met))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

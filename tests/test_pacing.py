@@ -1,0 +1,86 @@
+"""When calls and trials start."""
+
+import asyncio
+import json
+import time
+
+import pytest
+
+from supervisor.config.schema import ModelConfig
+from supervisor.errors import Outage
+from supervisor.gateway.model import Model
+from supervisor.gateway.providers import Provider
+from supervisor.gateway.reply import Reply
+from supervisor.journal.state import State
+from supervisor.redaction import Secrets
+from supervisor.sandboxes.base import Clock
+from supervisor.tasks.task import Task, TaskSets
+from supervisor.trials.order import start_order
+from supervisor.trials.runner import Plan
+from tests.improvers.server import Turn, chat
+
+
+class Crowded(Provider):
+    """It takes so many calls at once, and caches a system prompt once it has answered it."""
+
+    apis = ("chat",)
+
+    def __init__(self, room=99):
+        self.room, self.inside, self.most, self.refused = room, 0, 0, 0
+        self.cached, self.misses, self.starts = set(), 0, []
+
+    async def send(self, api, body, headers):
+        self.starts.append(time.monotonic())
+        if self.inside >= self.room:
+            self.refused += 1
+            await asyncio.sleep(0)
+            return Reply(429, "{}", retry_after=0.001)
+        self.inside += 1
+        self.most = max(self.most, self.inside)
+        self.misses += (prefix := body["messages"][0]["content"]) not in self.cached
+        await asyncio.sleep(0.01)
+        self.inside -= 1
+        self.cached.add(prefix)
+        return Reply(200, json.dumps(chat(Turn("Hi"), 1, "m")))
+
+
+def ask(provider, systems, **settings):
+    async def all_at_once():
+        config = ModelConfig(provider="openai", name="m", **settings)
+        model = Model(config, provider, None, [], lambda _: None, Secrets())
+        bodies = [{"messages": [{"role": "system", "content": text}]} for text in systems]
+        return await asyncio.gather(*(model.call("chat", body, {}, Clock()) for body in bodies))
+
+    return [exchange.reply.status for exchange in asyncio.run(all_at_once())]
+
+
+def test_workers_narrow_to_what_the_provider_takes():
+    provider = Crowded(room=3)
+    assert ask(provider, ["a"] * 64, retries=8) == [200] * 64
+    assert provider.most == 3 and provider.refused < 2 * 64
+
+
+def test_a_provider_that_refuses_everyone_is_still_an_outage():
+    with pytest.raises(Outage, match="HTTP 429"):
+        ask(Crowded(room=0), ["a"] * 4, retries=2)
+
+
+def test_a_stated_rate_is_shared():
+    ask(provider := Crowded(), ["a"] * 5, requests_per_minute=1200)
+    assert provider.starts[-1] - provider.starts[0] >= 4 * 0.049
+
+
+def test_a_long_prefix_is_read_once_before_the_rest_go_together():
+    ask(provider := Crowded(), ["a" * 5000, "b" * 5000] * 8)
+    assert provider.misses == 2 and provider.most >= 7
+    ask(provider := Crowded(), ["short"] * 8)
+    assert provider.most == 8
+
+
+def test_long_tasks_start_first_and_the_rest_by_codebase():
+    databases = {"a": "zoo", "b": "bank", "c": "zoo", "d": "zoo", "e": "bank", "f": "bank"}
+    tasks = {name: Task(name, {}, {"db_id": db}) for name, db in databases.items()}
+    state = State(durations={"validation/a": 3, "validation/d": 900, "validation/f": 100})
+    plans = [Plan("b", at, "baseline", "c", "validation", name) for at, name in enumerate(tasks)]
+    ordered = sorted(plans, key=start_order(state, TaskSets({}, tasks, {})))
+    assert "".join(plan.task for plan in ordered) == "dfbeac"
