@@ -24,18 +24,18 @@ from supervisor.config.workspace import Workspace
 from supervisor.loop.rig import Rig
 from supervisor.loop.syncing import catch_up
 from supervisor.trials.runner import Plan
+from tests.learning.support import ASKING_BASH
 from tests.support import Toy, clean_environment
 
 TRIVIAL = 'import json, sys\nprint(json.load(sys.stdin)["input"].upper())\n'
-ASKING = """\
-import http.client, json, os, sys
-word = json.load(sys.stdin)["input"]
-line = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
-body = json.dumps({"messages": [{"role": "user", "content": word}]})
-line.request("POST", "/v1/chat/completions", body, {"x-api-key": os.environ["OPENAI_API_KEY"]})
-line.getresponse().read()
-print(word.upper() if word[0] in open("skills.txt").read() else word)
+# In bash, since 32 Pythons starting every two seconds would measure the machine's cores.
+ASKING = (
+    ASKING_BASH.replace('echo "${reply', ': "${reply')
+    + """\
+while read -r skill; do [ "${input:0:1}" = "$skill" ] && input=${input^^}; done <skills.txt
+echo "$input"
 """
+)
 MODEL = """\
 import asyncio, socket, sys
 from aiohttp import web
@@ -139,10 +139,11 @@ def workers() -> bool:
 
 
 def whole_run(toy: Toy, count: int) -> float:
-    for split, size in (("train", 100), ("validation", 60)):
+    for split, size in (("train", 100), ("validation", 120)):
         words = [f"{'aabc'[at % 4]}-{split}-{at}" for at in range(size)]
         toy.tasks(split, [{"input": word, "expected": word.upper()} for word in words])
-    toy.python_harness(ASKING)
+    toy.write("strategy_repo/agent.sh", ASKING)
+    toy.set("harness", command=["bash", "agent.sh"])
     toy.set("", workers=count)
     toy.improver("echo z >> skills.txt", "echo b >> skills.txt")
     start = time.perf_counter()

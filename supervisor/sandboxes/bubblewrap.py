@@ -2,16 +2,15 @@
 
 import asyncio
 import functools
-import json
 import os
+import re
 import shutil
 import socket
 import subprocess
-import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
+from socket import socketpair
 
 from supervisor.errors import Outage
 from supervisor.sandboxes.base import Finished, Job, Mount
@@ -25,27 +24,16 @@ from supervisor.sandboxes.layout import (
     host_places,
     job_places,
 )
+from supervisor.sandboxes.porter import porter
 from supervisor.sandboxes.toolchain import Toolchain
 from supervisor.text import one_line
 
 ISOLATE = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 START_SECONDS = 60
-# The sandbox has a network of its own with nothing on it. This opens the gateway's port there,
-# hands the socket out to us, and becomes the job, so no relay process is left inside.
-LAUNCHER = """
-import _signal, _socket, posix, sys
-channel, port = _socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2])
-passed = []
-if port:
-    listener = _socket.socket()
-    listener.bind(("127.0.0.1", port))
-    listener.listen(128)
-    passed = [(1, _socket.SCM_RIGHTS, listener.fileno().to_bytes(4, sys.byteorder))]
-channel.sendmsg([b"."], passed)
-channel.close()
-_signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
-posix.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *sys.argv[3:]])
-"""
+MERGED = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
+# Through the shell, a missing program is exit code 127. It first tells us that the sandbox stands,
+# and waits for our word, so a job never starts before its gateway does, or after we were killed.
+GATE = ["/bin/sh", "-c", 'printf . && read -r SUPERVISOR_GO && exec "$@"', "sh"]
 
 
 @functools.cache
@@ -66,7 +54,6 @@ class Bubblewrap:
     def __init__(self, toolchain: Toolchain) -> None:
         self._toolchain = toolchain
         self._bwrap = shutil.which("bwrap") or "bwrap"
-        self._python = os.path.realpath(sys.executable)
         usage = subprocess.run([self._bwrap, "--help"], capture_output=True, text=True).stdout
         self._size = ["--size", str(SCRATCH_BYTES)] if "--size" in usage else []
         self._base = _options(host_places(toolchain))
@@ -75,27 +62,41 @@ class Bubblewrap:
         return mount.target
 
     async def run(self, job: Job) -> Finished:
-        ours, theirs = socket.socketpair()
-        with ours, theirs, tempfile.TemporaryFile() as info:
-            # With the network open, the gateway's own port is already within reach.
-            port = job.link.port if job.link and not job.network else 0
-            launch = [self._python, "-ISc", LAUNCHER, str(theirs.fileno()), str(port)]
-            argv = [*self._arguments(job), "--info-fd", str(info.fileno()), *launch, *job.command]
+        # With the network open, the gateway's own port is already within reach.
+        port = job.link.port if job.link and not job.network else 0
+        if port and porter().usable and (done := await self._attempt(job, port, outside=True)):
+            return done
+        if done := await self._attempt(job, port, outside=False):
+            return done
+        raise Outage("The sandbox did not start: its way to the gateway could not be opened.")
+
+    async def _attempt(self, job: Job, port: int, outside: bool) -> Finished | None:
+        """None if the gateway's port could not be opened. The job has then not begun."""
+        async with AsyncExitStack() as stack:
+            ours, theirs, info, told = map(stack.enter_context, (*socketpair(), *socketpair()))
+            inside = bool(port) and not outside
+            launcher = porter().launcher(port, theirs) if inside else []
+            argv = [*self._arguments(job), "--info-fd", str(told.fileno())]
+            argv += [*launcher, *GATE, *job.command]
             env = self._toolchain.environment(job, HOME if job.home else "/tmp", "/tmp")
-            async with AsyncExitStack() as served:
-                async with spawn(job, argv, env, fds=[theirs.fileno(), info.fileno()]) as child:
-                    theirs.close()
-                    started, fds = await _handshake(ours)
-                    if job.link and fds:
-                        listener = socket.socket(fileno=fds[0])
-                        await served.enter_async_context(job.link.serving(listener))
-                    if started:
-                        await child.wait()
-                if not started:
-                    cause = one_line(child.finished().stderr) or "no answer"
-                    raise Outage(f"The sandbox did not start: {cause}.")
-                info.seek(0)
-                await _gone(json.load(info)["child-pid"])
+            fds, listener = [told.fileno(), *[theirs.fileno()] * inside], None
+            async with spawn(job, argv, env, fds=fds, held=True) as child:
+                told.close()
+                if (init := await _first_process(info)) and outside:
+                    porter().ask(init, port, theirs)
+                theirs.close()
+                if job.link and port and (listener := await _listener(ours)):
+                    await stack.enter_async_context(job.link.serving(listener))
+                if (standing := await child.greeted(START_SECONDS)) and (listener or not port):
+                    child.release(b"\n")
+                    await child.wait()
+            if not standing:
+                cause = one_line(child.finished().stderr) or "no answer"
+                raise Outage(f"The sandbox did not start: {cause}.")
+            await _gone(init)
+        if port and not listener:
+            porter().usable = False
+            return None
         return child.finished()
 
     def _arguments(self, job: Job) -> list[str]:
@@ -113,33 +114,48 @@ def _options(places: Sequence[Place]) -> list[str]:
     for place in places:
         if isinstance(place, Empty):
             argv += ["--tmpfs", place.target]
+        elif place.target in MERGED and os.path.realpath(place.source) == f"/usr{place.target}":
+            argv += ["--symlink", f"usr{place.target}", place.target]  # a mount takes far longer
         else:
             argv += ["--bind" if place.writable else "--ro-bind", str(place.source), place.target]
     return argv
 
 
-async def _handshake(channel: socket.socket) -> tuple[bool, list[int]]:
+async def _first_process(info: socket.socket) -> int:
+    """0 if bubblewrap made none."""
+    said = b""
+    while not (found := re.search(rb'"child-pid": (\d+)\D', said)):
+        if not await _readable(info) or not (more := info.recv(4096)):
+            return 0
+        said += more
+    return int(found[1])
+
+
+async def _listener(channel: socket.socket) -> socket.socket | None:
+    fds = socket.recv_fds(channel, 1, 1)[1] if await _readable(channel) else []
+    return socket.socket(fileno=fds[0]) if fds else None
+
+
+async def _readable(channel: socket.socket) -> bool:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
     try:
         async with asyncio.timeout(START_SECONDS):
-            await readable.wait()
+            return await readable.wait()
     except TimeoutError:
-        return False, []
+        return False
     finally:
         loop.remove_reader(channel)
-    data, fds, _, _ = socket.recv_fds(channel, 1, 1)
-    return bool(data), fds
 
 
 async def _gone(init: int) -> None:
     """The kernel lets a sandbox's first process finish dying only after all the others."""
-    for _ in range(5000):
+    for _ in range(10_000):
         try:
             state = Path(f"/proc/{init}/stat").read_text().rpartition(")")[2].split()[0]
         except OSError:
             return
         if state in "ZX":
             return
-        await asyncio.sleep(0.002)
+        await asyncio.sleep(0.001)
     raise Outage("A sandbox would not stop, so its trial was not scored.")

@@ -51,8 +51,9 @@ async def in_time(job: Job, exited: asyncio.Event) -> float:
 class Child(asyncio.SubprocessProtocol):
     """Tells exit apart from end of output, since a grandchild may hold the pipes open."""
 
-    def __init__(self, job: Job) -> None:
-        self._job = job
+    def __init__(self, job: Job, held: bool = False) -> None:
+        """One that is `held` prints a byte when it is ready, and then waits for its input."""
+        self._job, self._held, self._heard = job, held, asyncio.Event()
         self._streams = dict(enumerate(captures(job), 1))
         self.exited, self._closed = asyncio.Event(), asyncio.Event()
         self._seconds = 0.0
@@ -61,13 +62,32 @@ class Child(asyncio.SubprocessProtocol):
         self.transport = cast(asyncio.SubprocessTransport, transport)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if self._held and fd == 1:
+            self._held, data = False, data[1:]
+            self._heard.set()
         self._streams[fd].add(data)
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self._heard.set()
 
     def process_exited(self) -> None:
         self.exited.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._closed.set()
+
+    async def greeted(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._heard.wait()
+        return not self._held
+
+    def release(self, first: bytes = b"") -> None:
+        self._job.clock.restart()
+        stdin = cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
+        stdin.write(first + self._job.stdin.encode(errors="replace"))
+        stdin.close()
 
     async def wait(self) -> None:
         self._seconds = await in_time(self._job, self.exited)
@@ -96,25 +116,29 @@ async def spawn(
     env: Mapping[str, str],
     folder: Path | None = None,
     fds: Sequence[int] = (),
+    held: bool = False,
 ) -> AsyncIterator[Child]:
     """The child has a session of its own, so Ctrl-C reaches only us and never becomes a score."""
     starting = asyncio.create_task(
         asyncio.get_running_loop().subprocess_exec(
-            lambda: Child(job), *argv, env=env, cwd=folder, pass_fds=fds, start_new_session=True
+            lambda: Child(job, held),
+            *argv,
+            env=env,
+            cwd=folder,
+            pass_fds=fds,
+            start_new_session=True,
         )
     )
     try:
-        transport, child = await asyncio.shield(starting)
+        _, child = await asyncio.shield(starting)
     except asyncio.CancelledError:
         # Left to itself, asyncio would kill only the child, then wait for ever on its pipes.
         with suppress(OSError):
             await (await starting)[1].end()
         raise
     try:
-        job.clock.restart()
-        stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
-        stdin.write(job.stdin.encode(errors="replace"))
-        stdin.close()
+        if not held:
+            child.release()
         yield child
     finally:
         await child.end()

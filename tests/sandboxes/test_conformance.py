@@ -18,6 +18,7 @@ from supervisor.sandboxes.base import Clock, Job, Mount
 from supervisor.sandboxes.docker.images import named_image
 from supervisor.sandboxes.docker.python import own_python
 from supervisor.sandboxes.plain import NoSandbox
+from supervisor.sandboxes.porter import Porter
 from tests.improvers.desk import Desk
 from tests.sandboxes.support import SYSTEM, docker, run, under_way
 from tests.support import processes_with, wait_for
@@ -174,6 +175,20 @@ def test_the_gateway_answers_and_other_ports_only_with_the_network(box, work, se
 
     done = asyncio.run(main())
     assert done.stdout.split() == ["20", "open" if network else "shut"], done.stderr
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap"])
+@pytest.mark.parametrize("allowed", [True, False])
+def test_the_gateways_port_is_opened_from_outside_or_else_from_inside(
+    box, work, server, monkeypatch, allowed
+):
+    porter = Porter()
+    monkeypatch.setattr(bubblewrap, "porter", lambda: porter)
+    if not allowed:  # a process that cannot be entered
+        monkeypatch.setattr(porter, "ask", lambda _, *rest: Porter.ask(porter, 0, *rest))
+    for _ in range(2):
+        test_the_gateway_answers_and_other_ports_only_with_the_network(box, work, server, False)
+    assert porter.usable == allowed
 
 
 def test_the_improvers_file_tools_work(box, tmp_path, server):
