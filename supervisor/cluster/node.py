@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from supervisor.cluster.cargo import Depot, Parcel
 from supervisor.cluster.relay import Chunk, FarEnd, ToldClock
@@ -48,7 +48,7 @@ class Visit:
     changed: asyncio.Event
     stack: AsyncExitStack = field(default_factory=AsyncExitStack)
     scene: Scene | None = None
-    work: asyncio.Future[object] | None = None
+    work: asyncio.Future[Any] | None = None
 
 
 class Node:

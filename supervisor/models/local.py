@@ -87,7 +87,7 @@ class LocalProvider(Provider):
         self._file, self._config, self._key = file, config, secrets.token_hex(16)
         settings = {"path": str(file), "key": self._key, "context": config.context_size}
         settings |= {"threads": cores // self.slots, "cache_mib": cache_mib(self.slots)}
-        settings["adapter"] = adapter and str(adapter)
+        settings["adapter"] = str(adapter or "")
         self._servers = [Server(settings) for _ in range(self.slots)]
         self._idle, self._starting = list(self._servers), asyncio.Lock()
 

@@ -57,7 +57,7 @@ class Porter:
         with theirs:
             self._process = subprocess.Popen(
                 [self._python, "-ISc", _LISTEN + _OUTSIDE],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 cwd="/",
