@@ -2,7 +2,7 @@
 
     python -m benchmarks.overhead [trial] [gateway] [workers]
 
-Each figure is taken beside its baseline, in turns. Run it on an idle machine. It exits 1 when one
+Each figure is taken beside its baseline. Run it on an idle machine. It exits 1 when one
 misses its bar. docs/operations.md has the methods.
 """
 

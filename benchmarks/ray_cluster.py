@@ -14,12 +14,13 @@ from tests.cluster.support import Cluster, finished, supervise
 from tests.support import HARNESS, Toy, wait_for
 
 PROPOSALS = "echo z >> skills.txt", "echo b >> skills.txt", "printf 'c\\nd\\n' > skills.txt"
+PAUSE = "sleep 0.2"  # in each trial, so that one can be caught at work
 RUN = "run", "--iterations", len(PROPOSALS)
 
 
 def workspace(root: Path) -> Toy:
     toy = Toy(root)
-    toy.write("strategy_repo/agent.sh", f"sleep 0.1\n{HARNESS}")
+    toy.write("strategy_repo/agent.sh", f"{PAUSE}\n{HARNESS}")
     toy.set("", workers=4)
     toy.improver(*PROPOSALS)
     return toy
@@ -38,7 +39,7 @@ def result_of(toy: Toy) -> dict[str, object]:
 def with_a_node_killed(toy: Toy, cluster: Cluster) -> None:
     def busy() -> bool:
         hearing = len(toy.state.batches.get("1/candidate-2", ())) >= 4
-        return run.poll() is not None or (hearing and len(cluster.depots()) == 2)
+        return run.poll() is not None or (hearing and cluster.second_node_runs(PAUSE))
 
     toy.set("", ray=cluster.address)
     run = supervise(toy, *RUN, **cluster.settings)
@@ -46,7 +47,7 @@ def with_a_node_killed(toy: Toy, cluster: Cluster) -> None:
     early = run.poll() is None
     cluster.kill_second_node()
     finished(run)
-    assert early, "the run ended before the second node had any work"
+    assert early, "the run ended before a trial was seen on the second node"
 
 
 def main() -> int:

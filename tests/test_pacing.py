@@ -4,8 +4,6 @@ import asyncio
 import json
 import time
 
-import pytest
-
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
 from supervisor.gateway.model import Model
@@ -31,7 +29,7 @@ class Crowded(Provider):
 
     async def send(self, api, body, headers):
         self.starts.append(time.monotonic())
-        if self.inside >= self.room:
+        if self.inside >= self.room or body["messages"][0]["content"] == "huge":
             self.refused += 1
             await asyncio.sleep(0)
             return Reply(429, "{}", retry_after=0.001)
@@ -49,9 +47,11 @@ def ask(provider, systems, **settings):
         config = ModelConfig(provider="openai", name="m", **settings)
         model = Model(config, provider, None, [], lambda _: None, Secrets())
         bodies = [{"messages": [{"role": "system", "content": text}]} for text in systems]
-        return await asyncio.gather(*(model.call("chat", body, {}, Clock()) for body in bodies))
+        calls = (model.call("chat", body, {}, Clock()) for body in bodies)
+        return await asyncio.gather(*calls, return_exceptions=True)
 
-    return [exchange.reply.status for exchange in asyncio.run(all_at_once())]
+    ends = asyncio.run(all_at_once())
+    return [end if isinstance(end, Exception) else end.reply.status for end in ends]
 
 
 def test_workers_narrow_to_what_the_provider_takes():
@@ -61,8 +61,14 @@ def test_workers_narrow_to_what_the_provider_takes():
 
 
 def test_a_provider_that_refuses_everyone_is_still_an_outage():
-    with pytest.raises(Outage, match="HTTP 429"):
-        ask(Crowded(room=0), ["a"] * 4, retries=2)
+    ends = ask(provider := Crowded(room=0), ["a"] * 32, retries=4)
+    assert all(isinstance(end, Outage) and "HTTP 429" in str(end) for end in ends)
+    assert provider.refused < 3 * 32  # they do not each use up their retries in turn
+
+
+def test_one_request_that_is_always_refused_does_not_stop_the_others():
+    _, first, *rest = ask(Crowded(), ["a", "huge", *["a"] * 29], requests_per_minute=12_000)
+    assert isinstance(first, Outage) and rest == [200] * 29
 
 
 def test_a_stated_rate_is_shared():

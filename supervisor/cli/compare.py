@@ -22,11 +22,13 @@ def compare(
 ) -> None:
     """Guard a change of your own. Exits 1 on a regression, or an unproven required gain."""
     from supervisor.cli.wiring import aside, with_rig
+    from supervisor.memory.keeper import lend_memory
     from supervisor.reports import comparison
 
     if summary and (summary.is_dir() or not summary.parent.is_dir()):
         raise BadInput(f"--summary: {summary} cannot be written. Name a file in a folder.")
-    with aside(here()) as workspace:
+    with aside(own := here()) as workspace:
+        lend_memory(own, workspace)
         try:
             done = with_rig(
                 workspace, lambda rig: comparison.compare(rig, a, b, require_gain), quiet=True

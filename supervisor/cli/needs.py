@@ -38,7 +38,7 @@ def check_programs(workspace: Workspace, improving: bool) -> None:
             require_program(key, command, workspace)
 
 
-def check_priced(config: Config, role: Role, model: ModelConfig) -> None:
+def check_priced(config: Config, role: Role, model: ModelConfig, table: str = "") -> None:
     """An unknown price is not $0, so whatever counts dollars needs a known one."""
     needs = {
         "limits.dollars": config.limits.dollars,
@@ -46,13 +46,13 @@ def check_priced(config: Config, role: Role, model: ModelConfig) -> None:
         'objective = "dollars"': role == "task"
         and config.gate_table.settings().objective == "dollars",
     }
-    paid = [m for m in models_of(config, True).values() if m.provider != "local"]
+    paid = [each for each in config.models if each.provider != "local"]
     if model.provider == "local" and paid:  # the cap is for the other, and this one is free
         del needs["limits.dollars"]
     for setting, used in needs.items():
         if used and find_pricing(model) is None:
             raise BadInput(
                 f"supervisor.toml: {setting} needs a price, and none is known for {model.name}. "
-                f"Under [{TABLES[role]}] add prices = {{input = 1.0, output = 5.0}}, in dollars "
-                "per million tokens, or limit trials instead."
+                f"Under [{table or TABLES[role]}] add prices = {{input = 1.0, output = 5.0}}, "
+                "in dollars per million tokens, or limit trials instead."
             )

@@ -49,7 +49,7 @@ def plan(
         + (f", a good one {result['good_trials']:,}." if result["good_trials"] else "."),
         f"{plural(iterations, 'iteration')}: about {expected['trials']:,} trials, {dollars}"
         f"{expected['tokens']:,} tokens and {expected['minutes']:,.0f} minutes, if candidates "
-        "cost what the champion does. The improver's own cost comes on top.",
+        "cost what the champion does. The improver's own cost, and any learning, come on top.",
         *(f"Warning: {warning}" for warning in result["warnings"]),
     )
 
@@ -58,6 +58,7 @@ def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
     import gates
     from supervisor.errors import BadInput
     from supervisor.loop.hearings import rebuild_gate
+    from supervisor.trials.stream import stream_rows
 
     config, state = rig.config, rig.state
     gate = rebuild_gate(rig.state, rig.make_gate, config.gate_table.model_dump())
@@ -72,8 +73,10 @@ def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
         config.evidence.candidate_trials, len(state.batch(state.training_batch(state.champion)))
     )
     beside = iterations * (studied + bool(studied))  # the training sample and the smoke trial
+    streamed = iterations * len(stream_rows(config, rig.tasks))  # one at a time
+    beside += streamed
     caps = [config.limits.trials] if config.limits.trials else []
-    each_minutes = fmean(trial.seconds for trial in own) / 60 / config.workers
+    each_minutes = fmean(trial.seconds + trial.aid_seconds for trial in own) / 60 / config.workers
     if config.limits.dollars and each_dollars:
         caps.append(int((config.limits.dollars - (state.usage.dollars or 0.0)) / each_dollars))
     if config.limits.minutes and each_minutes:
@@ -88,6 +91,6 @@ def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
             "trials": total,
             "tokens": round(total * fmean(trial.usage.tokens for trial in own)),
             "dollars": total * each_dollars if priced else None,
-            "minutes": total * each_minutes,
+            "minutes": (total + streamed * (config.workers - 1)) * each_minutes,
         },
     }

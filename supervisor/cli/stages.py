@@ -6,6 +6,7 @@ from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.sandboxes.base import Sandbox
 from supervisor.sandboxes.choose import choose_sandbox
+from supervisor.sandboxes.programs import require_program
 from supervisor.tasks.grading import CommandGrader, Grader, MatchGrader
 from supervisor.tasks.numbers import NumberGrader
 from supervisor.tasks.sql import SqlGrader
@@ -31,6 +32,10 @@ async def open_stage(workspace: Workspace, sandbox: Sandbox, stack: AsyncExitSta
 def node_stage(workspace: Workspace) -> Stage:
     """Made on each node of a cluster. Its grader of answers is never asked."""
     _require_sandbox(sandbox := choose_sandbox(workspace)[0])
+    harness = workspace.config.harness  # a node without its program would score every trial 0
+    program = harness.command[0]
+    if not harness.preset and ("/" not in program or program.startswith("/")):
+        require_program("harness.command", harness.command, workspace)
     return make_stage(workspace, sandbox)
 
 

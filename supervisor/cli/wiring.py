@@ -6,7 +6,7 @@ import signal
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, closing, contextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -139,7 +139,8 @@ async def _rig(
             report.say(text)
         model = models.get("task")
         runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
-        runner.adapters = await stack.enter_async_context(aclosing(Adapters(workspace, repo)))
+        runner.adapters = Adapters(workspace, repo, tasks, report.say)
+        stack.push_async_callback(runner.adapters.aclose)
         limit = partial(limit_reached, state)
         rig = Rig(
             workspace=workspace,
@@ -196,7 +197,7 @@ def _model(
     total: Budget,
     secrets: Secrets,
 ) -> Model:
-    check_priced(workspace.config, role, config)
+    check_priced(workspace.config, role, config, table)
     pricing = find_pricing(config)
     budgets = [total] if pricing else []
     if role == "improver":

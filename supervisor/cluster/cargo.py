@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_IMODE, S_ISDIR, S_ISLNK, S_ISREG
 from typing import NamedTuple
 
 from supervisor.errors import BadInput, Outage
@@ -15,13 +15,15 @@ from supervisor.repo.folder import remove
 from supervisor.text import digest, sha256_of, size
 
 MAX_BYTES = 2 << 30  # of one file, which is held in memory on its way
-FOLDER, LINK, PLAIN, EXECUTABLE = "folder", "link", "plain", "executable"
+FOLDER, LINK, FILE = "folder", "link", "file"
+USUAL = 0o644
 
 
 class Part(NamedTuple):
     name: str  # within the parcel; its first word is the parcel's own name
     kind: str
     content: str  # a file's hash, or where a link leads
+    mode: int = USUAL  # a task may be about permissions
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Parcel:
 
     @property
     def hashes(self) -> set[str]:
-        return {part.content for part in self.parts if part.kind in (PLAIN, EXECUTABLE)}
+        return {part.content for part in self.parts if part.kind == FILE}
 
 
 @dataclass
@@ -53,7 +55,7 @@ class Packer:
         if S_ISLNK(facts.st_mode):
             yield Part(name, LINK, os.readlink(path))
         elif S_ISDIR(facts.st_mode):
-            yield Part(name, FOLDER, "")
+            yield Part(name, FOLDER, "", S_IMODE(facts.st_mode))
             for inner in sorted(path.iterdir()):
                 yield from self._parts(inner, f"{name}/{inner.name}", sources)
         elif S_ISREG(facts.st_mode):
@@ -63,7 +65,7 @@ class Packer:
             if self._seen.get(path, (None,))[0] != stamp:
                 self._seen[path] = stamp, sha256_of(path)
             sources[content := self._seen[path][1]] = path
-            yield Part(name, EXECUTABLE if facts.st_mode & 0o100 else PLAIN, content)
+            yield Part(name, FILE, content, S_IMODE(facts.st_mode))
 
 
 @dataclass
@@ -83,6 +85,7 @@ class Depot:
                 raise Outage("A task's file changed while it was sent to a node.")
             if self.missing([name]):
                 self._file(name).write_bytes(data)
+                self._file(name).chmod(USUAL)
                 self._used[self._file(name)] = time.monotonic()
 
     def unpack(self, parcel: Parcel) -> Path:
@@ -93,6 +96,8 @@ class Depot:
             root.mkdir(parents=True)
             for part in parcel.parts:
                 self._write(part, root / part.name)
+            for part in (part for part in reversed(parcel.parts) if part.kind == FOLDER):
+                (root / part.name).chmod(part.mode)
         self._used |= dict.fromkeys([root, *map(self._file, parcel.hashes)], time.monotonic())
         return root / parcel.parts[0].name
 
@@ -112,8 +117,8 @@ class Depot:
             path.mkdir()
         elif part.kind == LINK:
             path.symlink_to(part.content)
-        elif part.kind == PLAIN:
+        elif part.mode == USUAL:
             path.hardlink_to(self._file(part.content))
         else:
             shutil.copyfile(self._file(part.content), path)
-            path.chmod(0o755)
+            path.chmod(part.mode)

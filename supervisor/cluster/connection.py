@@ -28,6 +28,7 @@ async def connected(address: str) -> AsyncIterator[None]:
         raise BadInput(
             "supervisor.toml: `ray` needs an extra: pip install 'strategy-supervisor[ray]'"
         )
+    os.environ.update(head.NO_UPLOAD)
     async with AsyncExitStack() as stack:
         if address == LOCAL:
             address = await stack.enter_async_context(_own_instance())
@@ -43,7 +44,8 @@ def _join(address: str) -> None:
     import ray
 
     host, _, port = address.rpartition(":")
-    handler = signal.getsignal(signal.SIGTERM)
+    handlers = {stop: signal.getsignal(stop) for stop in (signal.SIGINT, signal.SIGTERM)}
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # asyncio's would wait for Ray
     try:
         if port.isdigit():  # Ray itself would try for minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
@@ -51,10 +53,11 @@ def _join(address: str) -> None:
     except Exception as error:  # Ray has no one kind for these
         raise Outage(
             f"Could not join the Ray cluster at {address}: {one_line(str(error), 400)} Check "
-            "that it is up, and that `ray status` reaches it from here."
+            "that it is up, and that this machine is one of its nodes."
         ) from None
     finally:
-        signal.signal(signal.SIGTERM, handler)  # Ray's would exit with nothing cleaned up
+        for stop, handler in handlers.items():  # Ray's own would exit with nothing cleaned up
+            signal.signal(stop, handler)
 
 
 @asynccontextmanager

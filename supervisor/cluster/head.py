@@ -5,6 +5,9 @@ import shutil
 import sys
 from pathlib import Path
 
+# Under `uv run`, Ray would send the whole workspace to the cluster, answers and all.
+NO_UPLOAD = {"RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0"}
+
 
 def environment(home: Path, token: str) -> dict[str, str]:
     """For any process of such an instance: none of the user's keys, and nothing past loopback."""
@@ -17,6 +20,7 @@ def environment(home: Path, token: str) -> dict[str, str]:
 def settings(token: str) -> dict[str, str]:
     """Ray reads these as it is imported."""
     return {
+        **NO_UPLOAD,
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": token,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too, this keeps it on loopback

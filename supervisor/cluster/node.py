@@ -62,11 +62,14 @@ class Node:
         if code != code_hash():
             raise BadInput("It has another version of strategy-supervisor. Install the same one.")
         os.environ.update(environment)
-        self._folder = self._claim_folder()
+        self._folder, self._preset = self._claim_folder(), bool(workspace.config.harness.preset)
         # Where the node shares the supervisor's disk, its sandboxes must hide the same files.
         root = workspace.root if workspace.root.is_dir() else self._folder
         self._stage = make_stage(replace(workspace, root=root, state=self._folder))
         self._depot, self._visits = Depot(self._folder), dict[int, Visit]()
+
+    async def missing(self, hashes: list[str]) -> list[str]:
+        return self._depot.missing(hashes)
 
     async def receive(self, files: Mapping[str, bytes]) -> None:
         self._depot.receive(files)
@@ -136,7 +139,9 @@ class Node:
         here = {path: self._depot.unpack(parcel) for path, parcel in order.parcels.items()}
         task, job = order.task, order.job
         mounts = [replace(m, source=here.get(m.source, m.source)) for m in job.mounts]
-        if absent := [mount.source for mount in mounts if not mount.source.exists()]:
+        needed = [mount.source for mount in mounts]
+        needed += [Path(job.command[0])] * (self._preset and job.command[0].startswith("/"))
+        if absent := [path for path in needed if not path.exists()]:
             raise BadInput(f"It lacks {absent[0]}, which trials need. Put it at the same path.")
         if task.folder:  # the copy has files in place of links
             folder = replace(task.folder, path=here[task.folder.path])

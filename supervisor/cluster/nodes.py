@@ -33,6 +33,7 @@ class Worker:
     busy: int = 0
     ready: bool = False
     lost_at: float | None = None
+    sending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def call(self, method: str, *arguments: Any) -> Any:
         try:
@@ -64,7 +65,7 @@ class Nodes:
             self._look()
             if ready := [w for w in self._workers.values() if w.ready and not w.lost_at]:
                 return min(ready, key=lambda worker: worker.busy / worker.cores)
-            if time.monotonic() > deadline:
+            if time.monotonic() > deadline and not self._joining:  # one may be pulling an image
                 raise Outage("The Ray cluster has no working node with a CPU. Start one.")
             await asyncio.sleep(0.05)
 
@@ -85,6 +86,8 @@ class Nodes:
         self._looked = now
         for node in ray.nodes():
             known = self._workers.get(node["NodeID"])
+            if known and not node["Alive"]:
+                known.lost_at = known.lost_at or now
             due = not known or (known.lost_at and now - known.lost_at > REST_SECONDS)
             if due and node["Alive"] and node["Resources"].get("CPU"):
                 self._workers[node["NodeID"]] = worker = self._start(node)

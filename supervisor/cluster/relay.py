@@ -104,6 +104,12 @@ class NearEnd:
             self._lines[chunk.line].write(chunk.data)
             await self._lines[chunk.line].drain()
 
+    def check(self) -> None:
+        """A reply that could not be sent would leave the trial waiting until its time is up."""
+        for reader in [reader for reader in self._readers if reader.done()]:
+            self._readers.remove(reader)
+            reader.result()
+
     async def aclose(self) -> None:
         for writer in self._lines.values():
             writer.close()

@@ -16,6 +16,7 @@ from supervisor.cluster.relay import NearEnd
 from supervisor.config.workspace import Workspace
 from supervisor.errors import SupervisorError
 from supervisor.journal.records import Status
+from supervisor.repo.folder import remove
 from supervisor.repository.clones import python_of
 from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.tasks.grading import Grade
@@ -54,8 +55,7 @@ class ClusterStage:
         worker.busy += 1
         try:
             while missing := await worker.call("open", number, order):
-                for files in _batches(missing, sources):
-                    await worker.call("receive", files)
+                await _send(worker, missing, sources)
             grading = None if self._tested else self._local.opened(task, job, 0)
             yield _FarScene(worker, number, grading)
         except BaseException:
@@ -83,6 +83,7 @@ class ClusterStage:
         if folder not in self._copies:
             copy = self._workspace.scratch / "sent" / str(len(self._copies)) / folder.name
             copy_task(folder, copy)
+            remove(copy / "solution")
             self._copies[folder] = copy
         return self._copies[folder]
 
@@ -108,6 +109,7 @@ class _FarScene:
                 if news.started and not started:
                     job.clock.restart()
                     started = True
+                near.check()
                 for chunk in news.chunks:
                     await near.put(chunk)
                 if news.done:
@@ -142,6 +144,13 @@ def for_nodes(workspace: Workspace) -> Workspace:
     if dockerfile := whole(config.docker.dockerfile):
         changes["docker"] = config.docker.model_copy(update={"dockerfile": dockerfile})
     return replace(workspace, config=config.model_copy(update=changes))
+
+
+async def _send(worker: Worker, hashes: list[str], sources: dict[str, Path]) -> None:
+    async with worker.sending:  # trials that start together often want the same database
+        batches = _batches(await worker.call("missing", hashes), sources)
+        while files := await asyncio.to_thread(next, batches, None):
+            await worker.call("receive", files)
 
 
 def _batches(hashes: Iterable[str], sources: dict[str, Path]) -> Iterator[dict[str, bytes]]:

@@ -22,6 +22,7 @@ from supervisor.config.tuning import TuneConfig
 
 # Files that pytest or Python loads unasked, and that could therefore pass any test.
 TEST_HOOKS = ["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"]
+ANSWER_KINDS = ("match", "number", "sql")  # what is graded is one short answer
 
 
 class StrategyConfig(Table):
@@ -170,11 +171,14 @@ class Config(Table):
     tune: TuneConfig = TuneConfig()
 
     @property
+    def models(self) -> list[ModelConfig]:
+        models = [self.model, self.improver.model, self.study.reference]
+        return list(filter(None, [*models, self.memory.model if self.memory else None]))
+
+    @property
     def key_variables(self) -> list[str | None]:
         """The variables that hold a key, whatever they are called."""
-        models = [self.model, self.improver.model, self.study.reference]
-        models += [self.memory.model] if self.memory else []
-        return [*(model.api_key_env for model in models if model), self.review.token_env]
+        return [*(model.api_key_env for model in self.models), self.review.token_env]
 
     @property
     def gate_table(self) -> _GateTable:

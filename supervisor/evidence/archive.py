@@ -109,7 +109,7 @@ def flips(state: State, candidate: Candidate) -> tuple[list[str], list[str]]:
 
 def suggestions(state: State) -> list[str]:
     """Near misses to repair and candidates to merge, among those built on today's champion."""
-    heard = [c for c in state.current if c.verdict and not c.reverted]
+    heard = [c for c in state.current if c.verdict and not c.reverted and not state.is_adapter(c)]
     rivals = [c for c in heard if c.proposed.parent == state.champion]
     lines = [
         f"Repair candidate {c.id}, a near miss. {c.summary}"

@@ -26,6 +26,7 @@ from supervisor.text import digest, one_line
 
 CALLERS_FAULT = (400, 413, 422)
 LIMITED = 429
+SHARED_REFUSALS = 3
 LONGEST_WAIT = 300.0
 TOO_LONG = re.compile(r"context|too long|too large|too many tokens", re.IGNORECASE)
 REMEMBERED = 20_000
@@ -78,6 +79,7 @@ class Model:
         self._repeats = config.provider == "local" and not config.temperature
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
         self._worked_at = 0.0  # when the latest call that was answered began
+        self._given_up = 0.0, ""  # when a rate limit last became an outage, and its message
         self._probing = asyncio.Lock()
 
     def served_by(self, provider: Provider) -> "Model":
@@ -112,27 +114,40 @@ class Model:
     async def _persist(
         self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
     ) -> tuple[Reply, Usage]:
-        attempt, worked_at = 0, self._worked_at
+        attempt, since = 0, time.monotonic()
         while True:
-            reply, usage, failure = await self._attempt(api, body, headers, clock)
+            # A request that is itself over the limit must not hold the others up for long.
+            shared = attempt < SHARED_REFUSALS or self._worked_at < since
+            reply, usage, failure = await self._attempt(api, body, headers, clock, since, shared)
             if failure is None:
                 return reply, usage
-            if reply.status == LIMITED and self._worked_at > worked_at:
-                attempt, worked_at = 0, self._worked_at  # others get through, so it is no outage
+            attempt += 1
+            limited, retries = reply.status == LIMITED, self.config.retries
+            tries = self._throttle.strikes if limited and shared else attempt
+            if limited and not shared:
+                retries *= 2  # others get through, so it is no outage yet
             wait = reply.retry_after
             if wait is None or not wait >= 0:
-                wait = min(30.0, 0.5 * 2**attempt) * random.uniform(0.75, 1)
-            attempt += 1
-            if attempt > self.config.retries or wait > LONGEST_WAIT or not _passing(reply):
+                wait = min(30.0, 0.5 * 2 ** max(0, tries - 1)) * random.uniform(0.75, 1)
+            if tries > retries or wait > LONGEST_WAIT or not _passing(reply):
                 advice = ADVICE.get(reply.status, "")
-                raise Outage(f"The model {self.config.name} gave {failure}. {advice}".strip())
-            if reply.status == LIMITED:
+                message = f"The model {self.config.name} gave {failure}. {advice}".strip()
+                if limited and shared:  # those in line would each wait in turn for the same
+                    self._given_up, self._throttle.strikes = (time.monotonic(), message), 0
+                raise Outage(message)
+            if limited and shared:
                 self._throttle.hold(wait)
             with clock.paused():
                 await asyncio.sleep(wait)
 
     async def _attempt(
-        self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
+        self,
+        api: Api,
+        body: dict[str, Any],
+        headers: Mapping[str, str],
+        clock: Clock,
+        since: float,
+        shared: bool,
     ) -> tuple[Reply, Usage, str | None]:
         async with AsyncExitStack() as held:
             with clock.paused():
@@ -143,6 +158,8 @@ class Model:
                 await held.enter_async_context(self._line)
                 await self.provider.start()
                 await held.enter_async_context(self._throttle.turn())
+            if self._given_up[0] > since:
+                raise Outage(self._given_up[1])
             # Only an attempt that works goes on the clock, and that is known only at its end.
             with clock.paused() as pause:
                 start = time.monotonic()
@@ -152,7 +169,7 @@ class Model:
                 if failure is None:
                     pause.charge()
                     self._throttle.answered()
-                elif reply.status == LIMITED:
+                elif reply.status == LIMITED and shared:
                     self._throttle.refused(start)
             usage = self._account(api, body, reply, failure, time.monotonic() - start)
         return reply, usage, failure

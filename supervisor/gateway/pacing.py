@@ -20,6 +20,7 @@ class Throttle:
     def __init__(self, per_minute: float | None) -> None:
         self._gap = 60 / per_minute if per_minute else 0.0
         self.width = float("inf")
+        self.strikes = 0  # bursts of refusals since a call last got through
         self._flying, self._next_at, self._cut_at = 0, 0.0, 0.0
         self._line, self._landed = asyncio.Lock(), asyncio.Event()
 
@@ -38,12 +39,13 @@ class Throttle:
             self._landed.set()
 
     def answered(self) -> None:
-        self.width += 1 / self.width
+        self.width, self.strikes = self.width + 1 / self.width, 0
 
     def refused(self, began: float) -> None:
         """Call it within the turn. One burst of refusals makes one cut."""
         if began >= self._cut_at:
             self.width, self._cut_at = max(1, min(self.width, self._flying) / 2), time.monotonic()
+            self.strikes += 1
 
     def hold(self, seconds: float) -> None:
         self._next_at = max(self._next_at, time.monotonic() + seconds)

@@ -170,6 +170,11 @@ class State:
     def baseline_batch(self) -> str:
         return f"{self.epoch}/baseline"
 
+    def is_adapter(self, candidate: Candidate) -> bool:
+        if again := candidate.proposed.rehears:
+            return self.is_adapter(self.candidates[again - 1])
+        return candidate.proposed.origin == r.TUNING
+
     def training_batch(self, champion: str, epoch: int | None = None) -> str:
         return f"{epoch or self.epoch}/champion-{champion[:12]}-train"
 

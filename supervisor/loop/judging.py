@@ -9,10 +9,12 @@ from supervisor.loop.rig import Rig
 from supervisor.text import plural
 from supervisor.trials.pool import StalePlan
 from supervisor.trials.runner import Plan
+from supervisor.tuning.adapter import adapter_in
 
 
 async def judge(rig: Rig) -> None:
     candidate = rig.state.candidates[-1]
+    _require_its_model(rig, candidate)
     batch = f"{rig.state.epoch}/candidate-{candidate.id}"
     opened = candidate.hearing or open_hearing(rig, candidate, batch)
     try:
@@ -31,6 +33,15 @@ async def judge(rig: Rig) -> None:
         rig.report.say(
             "It also fixed tasks. To allow such trades, set gate.allowed_regressions, then "
             f"`supervisor replay {candidate.id} --onto champion`."
+        )
+
+
+def _require_its_model(rig: Rig, candidate: Candidate) -> None:
+    old, new = (adapter_in(rig.repo.files(c)) for c in (rig.state.champion, candidate.commit))
+    if new and new != old and not new.fits(rig.config.model):
+        raise BadInput(
+            f"Candidate {candidate.id} is an adapter for {new.base}. Put that back under [model], "
+            "or give the candidate up with `supervisor run --drop-pending`."
         )
 
 

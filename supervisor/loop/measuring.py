@@ -10,7 +10,7 @@ from supervisor.journal.records import Sampled, Trial
 from supervisor.loop.rig import Rig
 from supervisor.text import one_line, plural, some
 from supervisor.trials.runner import Plan
-from supervisor.trials.stream import stream_rows
+from supervisor.trials.stream import unlearned
 
 MOST_ROUNDS = 4
 
@@ -68,9 +68,9 @@ async def find_failures(rig: Rig) -> None:
 
 async def _champion_sample(rig: Rig, rounds: int) -> list[Trial]:
     state, config = rig.state, rig.config
-    ids = sorted(task.id for task in rig.tasks.studyable(config.evidence.show_validation))
-    learned = {task.family for task in stream_rows(config, rig.tasks)}
-    ids = [name for name in ids if rig.tasks.train[name].family not in learned] or ids
+    shown = config.evidence.show_validation
+    tasks = unlearned(config, rig.tasks, shown) or rig.tasks.studyable(shown)
+    ids = sorted(task.id for task in tasks)
     batch = state.training_batch(state.champion)
     random.Random(f"{config.seed} {batch}").shuffle(ids)
     chosen = ids[: rounds * config.evidence.champion_trials]

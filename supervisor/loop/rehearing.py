@@ -30,12 +30,13 @@ async def rehear_on_request(rig: Rig, old: Candidate) -> None:
 
 async def _rebased(rig: Rig, old: Candidate) -> Edit:
     champion = rig.repo.files(rig.state.champion)
+    before, after = (rig.repo.files(c).get(ADAPTER_FILE) for c in (old.proposed.parent, old.commit))
+    if after and after not in (before, champion.get(ADAPTER_FILE)):  # one replaces another whole
+        return champion | {ADAPTER_FILE: after}, []
     files, conflicts = rig.repo.rebase(old.proposed.parent, old.commit, rig.state.champion)
     if conflicts:
         message = f"Its change clashes with the champion's {some(conflicts)}."
         return champion, [Violation(check="conflict", message=message)]
-    if files.get(ADAPTER_FILE) != champion.get(ADAPTER_FILE):  # `tune` changed nothing else
-        return files, []
     shown, budget = rig.view.shown(files), rig.config.strategy.max_bytes
     files, violations = apply_edit(champion, shown, rig.view, rig.secrets, budget)
     return files, violations or await vet(rig, files, len(rig.state.candidates) + 1, again=True)

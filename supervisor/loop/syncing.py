@@ -69,12 +69,22 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         parts["memory"] = config.memory.model_dump(
             exclude={"model": NEUTRAL}, exclude_defaults=True
         )
+        parts |= documents_setup(workspace)
     if config.tasks.kind == "repo":
         parts["grader"] += grading_setup(workspace, tasks)
     shown = {task.id for task in tasks.studyable(config.evidence.show_validation)}
     if withheld := sorted(tasks.train.keys() - shown):  # older traces may quote these
         parts["training tasks that are also held out"] = withheld
     return {name: digest(part) for name, part in parts.items()}
+
+
+def documents_setup(workspace: Workspace) -> dict[str, list[str]]:
+    named = map(
+        workspace.path, workspace.config.memory.documents if workspace.config.memory else []
+    )
+    paths = [file for path in named for file in (path, *sorted(path.rglob("*")))]
+    files = [path for path in paths if path.is_file() and ".git" not in path.parts]
+    return {"memory's documents": list(map(sha256_of, files))} if files else {}
 
 
 def panel_of(rig: Rig) -> Panel:
@@ -105,8 +115,6 @@ def _adapter_setup(rig: Rig) -> dict[str, str]:
     """An adapter makes it another model, whose baseline waits until no run is open."""
     state = rig.state
     adapter = adapter_in(rig.repo.files(state.champion))
-    if adapter and not adapter.fits(rig.config.model):
-        rig.report.say(f"Note: the champion's adapter is for {adapter.base}, so it is not used.")
     if state.pending or (state.run and state.run.reason is None):
         return {"adapter": state.setup["adapter"]} if "adapter" in state.setup else {}
     return {"adapter": adapter.weights_sha256} if adapter else {}

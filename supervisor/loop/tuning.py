@@ -8,6 +8,7 @@ from supervisor.loop.proposing import commit_candidate
 from supervisor.loop.rig import Rig
 from supervisor.text import digest, plural
 from supervisor.trials.runner import Plan
+from supervisor.trials.stream import unlearned
 from supervisor.tuning.adapter import adapter_in
 from supervisor.tuning.training import recipe_of, train
 from supervisor.tuning.wins import Wins
@@ -18,7 +19,7 @@ ROUND = 25  # tasks between two updates of the memory
 async def practise(rig: Rig, count: int) -> None:
     """The champion on training tasks. Those that it has already run are not run again."""
     state = rig.state
-    tasks = sorted(task.id for task in rig.tasks.studyable(show_validation=False))
+    tasks = sorted(task.id for task in unlearned(rig.config, rig.tasks))
     random.Random(f"practice {rig.config.seed}").shuffle(tasks)
     batch = f"practice/{digest(state.setup)[:12]}-{state.champion[:12]}"
     plans = [Plan(batch, at, "train", state.champion, "train", t) for at, t in enumerate(tasks)]
@@ -51,7 +52,10 @@ async def propose_adapter(rig: Rig, wins: Wins) -> None:
         f"({trained.device}){long}."
     )
     files = adapter.added_to(rig.repo.files(rig.state.champion))
-    rationale = f"Serve adapter {adapter.id}, trained on {plural(len(wins.kept), 'win')}."
+    rationale = (
+        f"Serve adapter {adapter.id}, trained on {plural(len(wins.kept), 'win')}. Its weights are "
+        f"not in git: another checkout needs a copy of .supervisor/adapters/{adapter.id}."
+    )
     commit_candidate(rig, TUNING, files, rationale, [])
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from supervisor.config.learning import MemoryConfig
+from supervisor.config.schema import ANSWER_KINDS
 from supervisor.evidence.archive import PASS
 from supervisor.evidence.traces import trace_text
 from supervisor.gateway.model import Answering
@@ -13,8 +14,6 @@ from supervisor.memory.asking import MOST_DRAFTS, ask_for_objects, drafts_in, sh
 from supervisor.memory.items import Draft
 from supervisor.tasks.task import Task, as_text
 from supervisor.text import one_line
-
-ANSWER_KINDS = ("match", "number", "sql")  # where a solved case is itself the lesson
 
 
 def uses_model(config: MemoryConfig, kind: str) -> bool:

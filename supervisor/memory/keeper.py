@@ -3,6 +3,7 @@ baseline, so both arms have the same, and the champion's history stays true."""
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from supervisor.config.workspace import Workspace
@@ -17,6 +18,14 @@ from supervisor.text import digest
 
 def memory_file(workspace: Workspace) -> Path:
     return workspace.state / "memory" / "memory.sqlite"
+
+
+def lend_memory(workspace: Workspace, aside: Workspace) -> None:
+    """Work with a throwaway record gets a copy, since a strategy may behave otherwise without."""
+    if workspace.config.memory and memory_file(workspace).exists():
+        memory_file(aside).parent.mkdir(parents=True)
+        with closing(Writer(memory_file(workspace))) as live:
+            live.copy_to(memory_file(aside))
 
 
 class Keeper:

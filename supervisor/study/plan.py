@@ -11,6 +11,7 @@ from supervisor.errors import BadInput
 from supervisor.loop.syncing import NEUTRAL, setup_of
 from supervisor.tasks.task import TaskSets
 from supervisor.text import digest, plural
+from supervisor.trials.stream import unlearned
 
 LEARNING: tuple[ArmName, ...] = ("notes", "memory", "executable", "search", "evolved", *TUNED)
 TEACHER: ArmName = "memory"  # the arm whose stream the tuned arms learn from
@@ -64,11 +65,11 @@ def held_out_batch(arm: str, checkpoint: int) -> str:
 
 def make_plan(workspace: Workspace, tasks: TaskSets, first: str, champion: str) -> StudyPlan:
     config, seed = workspace.config.study, workspace.config.seed
-    stream = [task.id for task in tasks.studyable(show_validation=False)]
+    stream = [task.id for task in unlearned(workspace.config, tasks)]
     if len(stream) < config.tasks:
         raise BadInput(
             f"The study needs {config.tasks:,} training tasks, and there are {len(stream):,} that "
-            "copy no held-out task. Add some, or lower study.tasks."
+            "are in no [stream] and copy no held-out task. Add some, or lower study.tasks."
         )
     if config.order == "shuffled":
         random.Random(f"stream {seed}").shuffle(stream)

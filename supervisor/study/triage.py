@@ -17,6 +17,7 @@ from supervisor.study.hints import CAUSES, Hints, Label, gives_away, label_failu
 from supervisor.study.stopping import clustered
 from supervisor.text import digest, some
 from supervisor.trials.runner import Plan
+from supervisor.trials.stream import unlearned
 
 Json = dict[str, Any]
 
@@ -31,7 +32,7 @@ class Triage:
 
     @property
     def tasks(self) -> list[str]:
-        names = sorted(task.id for task in self.rig.tasks.studyable(show_validation=False))
+        names = sorted(task.id for task in unlearned(self.rig.config, self.rig.tasks))
         if not names:
             raise BadInput("supervisor.toml: triage needs training tasks. Set tasks.train.")
         random.Random(f"triage {self.rig.config.seed}").shuffle(names)

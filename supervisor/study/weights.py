@@ -3,7 +3,8 @@ only the place where the same experience is kept differs."""
 
 from dataclasses import dataclass
 
-from supervisor.journal.records import Noted
+from supervisor.gateway.usage import Usage
+from supervisor.journal.records import Noted, Spent
 from supervisor.loop.rig import Rig
 from supervisor.study.plan import TEACHER, adapter_note, stream_batch
 from supervisor.tuning.training import train
@@ -33,6 +34,7 @@ class Weights:
                 note |= trained.model_dump(include={"seconds", "tokens"})
                 note |= {"commit": commit, "adapter": trained.adapter.id}
                 if price := rig.config.tune.dollars_per_hour:
-                    note["dollars"] = price * trained.seconds / 3600
+                    note["dollars"] = dollars = price * trained.seconds / 3600
+                    rig.journal.append(Spent(role="task", usage=Usage(dollars=dollars)))
             rig.journal.append(Noted(name=name, value=note))
         return str(rig.state.noted[name]["commit"])

@@ -62,6 +62,11 @@ class Task:
     def must_pass(self) -> bool:
         return bool(self.row.get("must_pass"))
 
+    @property
+    def version(self) -> str:
+        """Changes with anything in its row that a grade could depend on."""
+        return digest({k: v for k, v in self.row.items() if k not in ("group", "must_pass")})
+
     @cached_property
     def key(self) -> str:
         """Equal for duplicates: tasks that look the same to the strategy."""

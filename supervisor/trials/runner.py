@@ -139,6 +139,8 @@ class TrialRunner:
             "exchanges": [exchange_json(exchange) for exchange in session.exchanges],
             **kit.notes,
         }
+        if plan.split == "train":  # so that `tune` can tell when its answer was corrected
+            trace["task_version"] = task.version
         if kit.seconds or kit.usage != Usage():
             trace["aid_cost"] = {"usage": asdict(kit.usage), "seconds": round(kit.seconds, 4)}
         return trace, done, session

@@ -37,6 +37,12 @@ def stream_rows(config: Config, tasks: TaskSets) -> list[Task]:
     return rows
 
 
+def unlearned(config: Config, tasks: TaskSets, show_validation: bool = False) -> list[Task]:
+    """The training tasks whose labels the stream has not handed to every strategy."""
+    learned = {task.family for task in stream_rows(config, tasks)}
+    return [task for task in tasks.studyable(show_validation) if task.family not in learned]
+
+
 @dataclass
 class Stream:
     """A state's name is KEY/N: the strategy and settings, and how many rows it has learned."""

@@ -4,6 +4,7 @@ An assistant's message has `weight` 1 if the model wrote it, and 0 if the strate
 """
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ from supervisor.gateway.reply import Reply
 from supervisor.reports.conversation import Message, answered, asked
 
 Json = dict[str, Any]
+WORD = r"[^\W_]+"
 CUT_OFF = ("length", "max_tokens", "incomplete")
 
 
@@ -32,6 +34,24 @@ def chats_of(trace: Json) -> list[Json]:
         tools = list(_tools(exchange["request"].get("tools")))
         chats.append({"messages": messages} | ({"tools": tools} if tools else {}))
     return chats
+
+
+def giving(chat: Json, answer: str) -> Json | None:
+    """With weight only on the replies that hold the graded answer. A strategy may have outvoted,
+    repaired or tidied the others, and no grader confirmed those."""
+    messages = [
+        each | {"weight": 0}
+        if each.get("weight") and _words(answer) not in _words(each["content"])
+        else each
+        for each in chat["messages"]
+    ]
+    while messages and not messages[-1].get("weight"):
+        messages.pop()
+    return chat | {"messages": messages} if messages else None
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(re.findall(WORD, text.casefold()))} "
 
 
 def is_plain(chat: Json) -> bool:

@@ -79,6 +79,7 @@ def make_trainer(job: dict[str, Any], rows: list[dict[str, list[int]]], tokenize
         save_strategy="no",
         save_total_limit=2,
         logging_steps=1,
+        logging_nan_inf_filter=False,  # or a run that diverged would report a loss of 0
         disable_tqdm=True,
         report_to="none",
     )

@@ -68,6 +68,7 @@ async def train(workspace: Workspace, wins: Wins, report: Reporter) -> Trained:
 
     recipe = recipe_of(workspace.config, wins)
     (folder := recipe.folder(workspace)).mkdir(parents=True, exist_ok=True)
+    (folder.parent / ".gitignore").write_text("*\n")
     try:
         with filelock.FileLock(folder / "lock", blocking=False):  # a study may want it too
             if not (folder / DONE).exists() or not (folder / WEIGHTS).exists():

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from statistics import median
 
+from supervisor.config.schema import ANSWER_KINDS
 from supervisor.config.workspace import Workspace
 from supervisor.journal.records import Trial
 from supervisor.journal.state import State
 from supervisor.tasks.task import Task, TaskSets, as_text, fold
 from supervisor.text import digest, plural
-from supervisor.tuning.chats import Json, chats_of, is_plain
+from supervisor.tuning.chats import Json, chats_of, giving, is_plain
 
 DISTINCTIVE = 20  # characters. A shorter held-out input counts only as a line of its own
 
@@ -22,11 +23,6 @@ DISTINCTIVE = 20  # characters. A shorter held-out input counts only as a line o
 class Win:
     task: Task
     chats: list[Json]
-
-    @property
-    def text(self) -> str:
-        lines = (line for c in self.chats for m in c["messages"] for line in _lines(m))
-        return "\n" + "\n".join(map(fold, lines)) + "\n"
 
 
 @dataclass
@@ -65,7 +61,8 @@ def collect(workspace: Workspace, tasks: TaskSets, trials: Iterable[Trial], plai
             wins.left_out[read] += 1
         else:
             found[task.key] = read
-    clean = _without_held_out(list(found.values()), tasks)
+    quoting = quote_held_out([win.chats for win in found.values()], tasks)
+    clean = [win for win, quotes in zip(found.values(), quoting, strict=True) if not quotes]
     wins.left_out["that quote a held-out task"] += len(found) - len(clean)
     wins.kept = _balanced(clean, workspace)[: config.tune.max_wins]
     wins.left_out["for balance or tune.max_wins"] += len(clean) - len(wins.kept)
@@ -81,33 +78,35 @@ def _read(workspace: Workspace, task: Task, trial: Trial, plain: bool) -> Win | 
     if hashlib.sha256(data).hexdigest() != trial.trace_sha256:
         return "whose trace was altered"
     trace = json.loads(data)
-    matching = workspace.config.tasks.kind == "match" and isinstance(task.row["expected"], str)
-    relabelled = matching and fold(trace["answer"]) != fold(task.row["expected"])
-    if trace["task"] != task.public or relabelled:
+    if trace["task"] != task.public or trace.get("task_version", task.version) != task.version:
         return "whose task has changed"
     if not (chats := chats_of(trace)):
         return "without a whole reply from the model"
+    if workspace.config.tasks.kind in ANSWER_KINDS:
+        chats = list(filter(None, (giving(chat, trace["answer"]) for chat in chats)))
+    if not chats:
+        return "whose answer is in no reply of the model's"
     return "with tools" if plain and not all(map(is_plain, chats)) else Win(task, chats)
 
 
-def _without_held_out(wins: list[Win], tasks: TaskSets) -> list[Win]:
-    """A prompt may quote other rows, and the splits may have changed since it was written."""
+def quote_held_out(chats: list[list[Json]], tasks: TaskSets) -> list[bool]:
+    """For each list of chats. A prompt may quote other rows, and the splits may have changed."""
     held_out = [*tasks.validation.values(), *tasks.test.values()]
     inputs = {fold(as_text(task.public["input"])) for task in held_out}
-    texts = [win.text for win in wins]
     by_line = {text for text in inputs if len(text) < DISTINCTIVE}
-    everything = " ".join(map(fold, texts))
-    quoted = [text for text in inputs - by_line if text in everything]
+    lines = [[fold(line) for chat in each for line in _lines(chat)] for each in chats]
+    texts = [" ".join(filter(None, each)) for each in lines]
+    quoted = list(filter("\n".join(texts).__contains__, inputs - by_line))
     return [
-        win
-        for win, text in zip(wins, texts, strict=True)
-        if by_line.isdisjoint(text.split("\n")) and not any(map(fold(text).__contains__, quoted))
+        not by_line.isdisjoint(each) or any(map(text.__contains__, quoted))
+        for each, text in zip(lines, texts, strict=True)
     ]
 
 
-def _lines(message: Json) -> Iterator[str]:
-    yield from message["content"].splitlines()
-    yield from (call["function"]["arguments"] for call in message.get("tool_calls", []))
+def _lines(chat: Json) -> Iterator[str]:
+    for message in chat["messages"]:
+        yield from message["content"].splitlines()
+        yield from (call["function"]["arguments"] for call in message.get("tool_calls", []))
 
 
 def _balanced(wins: list[Win], workspace: Workspace) -> list[Win]:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor.cluster import head
-from tests.support import clean_environment
+from tests.support import clean_environment, processes_with
 
 # `ray start` refuses a second node while Ray is held to loopback.
 START = """\
@@ -45,6 +45,10 @@ class Cluster:
         """The files that each node was sent."""
         folders = self.home.glob(".cache/strategy-supervisor/nodes/*/files")
         return [list(folder.iterdir()) for folder in folders]
+
+    def second_node_runs(self, command):
+        running = {int(path.parent.name) for path in processes_with(command.replace(" ", "\0"))}
+        return not running.isdisjoint(family_of(self._raylet))
 
     def kill_second_node(self):
         for pid in reversed(family_of(self._raylet)):  # its sandboxes first, as the worst case

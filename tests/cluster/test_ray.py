@@ -97,6 +97,8 @@ def test_files_travel_once_and_are_checked_and_forgotten(tmp_path):
     (source := tmp_path / "strategy" / "tools").mkdir(parents=True)
     (source / "go").write_text("echo")
     (source / "go").chmod(0o755)
+    (source / "key").write_text("echo")
+    (source / "key").chmod(0o600)
     (source / "link").symlink_to("go")
     packer, depot = Packer(), Depot(tmp_path / "node")
     parcel, sources = packer.pack(source.parent)
@@ -106,6 +108,7 @@ def test_files_travel_once_and_are_checked_and_forgotten(tmp_path):
     depot.receive({name: sources[name].read_bytes()})
     copy = depot.unpack(parcel) / "tools"
     assert (copy / "link").read_text() == "echo" and (copy / "go").stat().st_mode & 0o100
+    assert (copy / "key").stat().st_mode & 0o777 == 0o600
     (source / "new").write_text("more")
     assert len(depot.missing(packer.pack(source.parent)[0].hashes)) == 1
     depot.forget([parcel], seconds=-1)

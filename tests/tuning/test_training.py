@@ -17,7 +17,7 @@ from supervisor.models.download import checkpoint_folder, model_file
 from supervisor.models.local import LocalProvider
 from supervisor.tuning.training import PACKAGES, news_of
 from tests.improvers.server import Server
-from tests.learning.support import CODES
+from tests.learning.support import CODES, rows
 from tests.support import CHECKOUT, Toy, clean_environment
 from tests.tampering import copy_of
 from tests.tuning.support import LOCAL, with_wins
@@ -44,7 +44,7 @@ def promoted(tmp_path_factory, need):
 
 
 def folder_of(toy):
-    [folder] = (toy.root / ".supervisor/adapters").iterdir()
+    [folder] = (toy.root / ".supervisor/adapters").glob("*/")
     return folder
 
 
@@ -68,9 +68,12 @@ def test_an_adapter_goes_through_the_gate_and_the_record(promoted, toy):
     toy.cli("revert", 1, "--reason", "Not wanted.")
     assert toy.json("test")["champion"]["score"]["mean"] == 0
 
+    toy.tasks("test", rows(["feed"]))
+    assert "trained on 4 of" in toy.cli("replay", 1, "--onto", "champion", code=2).output
+
     weights = folder_of(toy) / "adapter.gguf"
     weights.write_bytes(weights.read_bytes()[:-1] + b"?")
-    assert "which are altered" in toy.cli("replay", 1, "--onto", "champion", code=2).output
+    assert "which are altered" in toy.run(code=2)
 
 
 def served(adapter):

@@ -4,7 +4,7 @@ import pytest
 
 from supervisor.config.tuning import ADAPTER_FILE
 from supervisor.tuning import training
-from supervisor.tuning.chats import chats_of
+from supervisor.tuning.chats import chats_of, giving
 from tests.improvers.server import APIS, Turn, call
 from tests.learning.support import rows
 from tests.tuning.support import ASKING, LOCAL, with_wins
@@ -56,6 +56,13 @@ def test_altered_traces_and_corrected_labels_are_left_out(won):
     won.tasks("train", [train[0] | {"expected": "Q42"}, *train[1:]])
     asked, said = exported(won)
     assert len(asked) == 6 and "1 whose trace was altered" in said and "1 whose task has" in said
+
+
+def test_only_a_reply_that_holds_the_graded_answer_is_learnt():
+    asked = {"messages": [{"role": "user", "content": "2+3?"}]}
+    votes = [exchange("chat", asked, Turn(said)) for said in ("It is 5.", "15", "7")]
+    kept = [giving(chat, "5") for chat in chats_of({"exchanges": votes})]
+    assert [chat and chat["messages"][-1]["content"] for chat in kept] == ["It is 5.", None, None]
 
 
 def test_a_large_group_is_cut_down(won):
