@@ -95,7 +95,21 @@ def make_trainer(job: dict[str, Any], rows: list[dict[str, list[int]]], tokenize
         peft_config=lora,
     )
     trainer.remove_callback(PrinterCallback)
+    if arguments.use_cpu:
+        trainer.compute_loss = loss_on_replies
     return trainer
+
+
+def loss_on_replies(model: Any, inputs: dict[str, Any], **_: Any) -> Any:
+    """TRL's own loss, without scoring the vocabulary at each token of the prompt only to mask it.
+    On a CPU that is a large part of a small model's step."""
+    import torch
+
+    inner, wanted = model.get_base_model(), inputs["labels"][:, 1:]
+    with torch.autocast("cpu", enabled=inner.dtype == torch.bfloat16):
+        hidden = inner.model(inputs["input_ids"], inputs["attention_mask"], use_cache=False)[0]
+        logits = inner.lm_head(hidden[:, :-1][wanted >= 0])
+    return torch.nn.functional.cross_entropy(logits.float(), wanted[wanted >= 0])
 
 
 def watcher(start: float, every: float) -> Any:

@@ -28,7 +28,8 @@ from supervisor.tuning.wins import Wins
 PACKAGES = ("torch", "peft", "trl")
 INSTALL = "pip install 'strategy-supervisor[tune]'"
 QUIET = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TOKENIZERS_PARALLELISM": "false"}
-SHARING = {"OMP_WAIT_POLICY": "PASSIVE"}  # spinning threads crawl when other work takes a core
+# So that glibc keeps each step's memory for the next.
+FASTER = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 31)}
 
 
 class Trained(BaseModel):
@@ -110,7 +111,7 @@ async def news_of(job: dict[str, Any], folder: Path) -> AsyncGenerator[dict[str,
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env={**SHARING, **os.environ, **QUIET},
+            env={**FASTER, **os.environ, **QUIET},
             start_new_session=True,
         )
     assert process.stdin and process.stdout

@@ -22,7 +22,16 @@ from tests.support import CHECKOUT, Toy, clean_environment
 from tests.tampering import copy_of
 from tests.tuning.support import LOCAL, with_wins
 
+pytestmark = pytest.mark.xdist_group("training")  # so that its fixture trains only once
 QUESTIONS = ["count fox", "Name an animal.", "Is the owl older than the bee, or the elk?"]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_thread():
+    """Two would wait for each other whenever another test took a core."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
+        yield
 
 
 @pytest.fixture(scope="module")
