@@ -14,7 +14,7 @@ from supervisor.config.harness import PROGRAMS, PresetName
 from supervisor.config.schema import Config
 from supervisor.errors import BadInput
 from supervisor.harnesses.presets import PRESETS
-from supervisor.sandboxes.choose import tries_docker
+from supervisor.sandboxes.choose import in_own_images, tries_docker
 from supervisor.sandboxes.docker.python import LIBRARY
 from supervisor.sandboxes.toolchain import PYTHON
 
@@ -41,7 +41,7 @@ class Installed:
 
 def in_image(config: Config) -> bool:
     """Whether trials run among an image's programs instead of this machine's."""
-    return config.tasks.kind == "terminal" or (config.docker.own_image and tries_docker(config))
+    return in_own_images(config) or (config.docker.own_image and tries_docker(config))
 
 
 def find(name: PresetName, config: Config) -> Installed:

@@ -11,6 +11,7 @@ import uuid
 import pytest
 
 from supervisor.errors import BadInput
+from tests.harnesses.conftest import real  # noqa: F401
 from tests.repository.support import History, Repository
 from tests.sandboxes.support import busybox_archive
 
@@ -99,3 +100,14 @@ def test_a_pro_row_takes_its_tests_from_history_that_the_agent_never_sees(toy, i
     fixed, looked = repository.trials(FIX, f"{LOOK}; pwd; git checkout {fix} -- greeting")
     assert (fixed["score"], looked["score"]) == (1, 0)
     assert "/app\n" in looked["answer"] and not re.search("Secret|hello", looked["answer"])
+
+
+def test_a_preset_works_in_a_rows_image(toy, image, real, server):  # noqa: F811
+    agent, (row, _) = real("codex"), image
+    script = "cd /testbed; : '>>>>> Start Test Output'\n" + TEST + "\n: '>>>>> End Test Output'"
+    own = {"eval_script": f"set -x\n{script}", "log_parser": "parse_log_pytest"}
+    Repository(toy, 1).use([row | own | {"FAIL_TO_PASS": ["t::hi"]}], path=None)
+    toy.write("strategy_repo/tools/fix.py", "open('greeting', 'w').write('hello\\n')\n")
+    server.script = [agent.shell("fix.py"), agent.says("Finished.")]
+    [trial] = agent.trials(task="job")
+    assert (trial.status, trial.score) == ("graded", 1)
