@@ -54,7 +54,7 @@ def tables(report: Json) -> dict[str, Table]:
     if not arms:
         return {}
     scores = ["arm", "held out", "95% interval", "points over bare", "regressed", "noise", "stream"]
-    costs = ["arm", "dollars", "tokens", "distilling", "seconds", "training", "steps"]
+    costs = ["arm", "dollars", "tokens", "(distilling)", "seconds", "(training)", "steps"]
     sizes = ["arm", "items", "retired", "ever used", "uses"]
     made = {
         f"Pass rates after {report['reached']} tasks": (scores, [[n, *_score(a)] for n, a in arms]),
