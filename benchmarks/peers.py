@@ -20,7 +20,7 @@ from benchmarks.overhead import TRIVIAL, toy_with_model
 from tests.improvers.server import Server, Turn
 from tests.support import clean_environment
 
-ROUNDS, ITERATIONS = 3, (1, 5)
+ROUNDS, ITERATIONS = 3, (1, 4)
 COMMON = """\
 import json, subprocess, sys
 TASKS = [{"input": f"word{n}"} for n in range(60)]
