@@ -13,7 +13,8 @@ from supervisor.text import one_line
 from supervisor.trials.runner import TrialRunner
 
 Shell = Callable[[str], Awaitable[Finished]]
-IN_WORKDIR = 'cd "${SUPERVISOR_WORKDIR:-$HOME}" && exec sh -c "$1"'
+# Without a codebase, an empty folder: HOME may have the user's programs mounted below it.
+IN_WORKDIR = 'cd "${SUPERVISOR_WORKDIR:-$(mktemp -d)}" && exec sh -c "$1"'
 
 
 class Probed(NamedTuple):
