@@ -50,6 +50,9 @@ def fill(store: Writer, count: int) -> None:
                 "last_used, position) VALUES (?, 1, ?, ?, ?, '', ?, 'trusted', 0, 0)",
                 (number + 1, each.title, each.when, each.content, str(number)),
             )
+            store.db.execute(
+                "INSERT INTO sources VALUES (?, 'trial', 'task', 'family', 1)", (number + 1,)
+            )
             index.add(number + 1, f"{each.title} {each.when}", each.content)
 
 
