@@ -3,7 +3,7 @@
     python -m venv PEERS && PEERS/bin/pip install gepa==0.1.4 openevolve==0.4.1
     python -m benchmarks.peers PEERS/bin/python
 
-Every tool runs the same subprocess on 60 tasks, one at a time, and its proposals cost nothing. The
+Every tool runs the same subprocess on 40 tasks, one at a time, and its proposals cost nothing. The
 subprocess's own time is measured in the same rounds and taken off. So is each tool's start-up: the
 figure is the slope between a short run and a long one.
 """
@@ -23,7 +23,7 @@ from tests.support import clean_environment
 ROUNDS, ITERATIONS = 3, (1, 4)
 COMMON = """\
 import json, subprocess, sys
-TASKS = [{"input": f"word{n}"} for n in range(60)]
+TASKS = [{"input": f"word{n}"} for n in range(40)]
 def run(task):
     with open("count", "a") as file:
         file.write(".")
@@ -73,13 +73,13 @@ def peer(python: str, script: str, iterations: int, url: str) -> tuple[float, in
 
 
 def ours(sandbox: str, iterations: int) -> tuple[float, int]:
-    """Its gate is held to 60 trials a candidate, as many as the others spend."""
+    """Its gate is held to 40 trials a candidate, as many as the others spend."""
     with toy_with_model() as toy:
-        rows = [{"input": f"word{n}", "expected": "other"} for n in range(60)]
+        rows = [{"input": f"word{n}", "expected": "other"} for n in range(40)]
         toy.tasks("validation", rows)
         toy.python_harness(TRIVIAL)
         toy.set("", workers=1, sandbox=sandbox)
-        toy.set("gate", max_trials=60)
+        toy.set("gate", scope="sample", max_trials=40)
         toy.set("improver", command=["sh", "-c", "echo $SUPERVISOR_ITERATION >> skills.txt"])
         start = time.perf_counter()
         run = toy.start("run", "--iterations", iterations, "--json")
@@ -104,6 +104,7 @@ def main() -> None:
             for name, tool in tools.items():
                 (short, few), (long, many) = map(tool, ITERATIONS)
                 slopes[name].append(1000 * (long - short) / (many - few))
+                print(f"  {name}: {few} in {short:.1f} s, {many} in {long:.1f} s", flush=True)
         model.shutdown()
     alone = median(slopes["the subprocess alone"])
     for name, found in slopes.items():
