@@ -73,7 +73,7 @@ def peer(python: str, script: str, iterations: int, url: str) -> tuple[float, in
 
 
 def ours(sandbox: str, iterations: int) -> tuple[float, int]:
-    """Its gate is held to 40 trials a candidate, as many as the others spend."""
+    """Its gate rejects early, so each proposal's cost is spread over fewer evaluations."""
     with toy_with_model() as toy:
         rows = [{"input": f"word{n}", "expected": "other"} for n in range(40)]
         toy.tasks("validation", rows)
