@@ -30,7 +30,7 @@ from supervisor.text import one_line
 
 ISOLATE = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
 START_SECONDS = 60
-MERGED = ("/bin", "/sbin", "/lib", "/lib32", "/lib64")
+LINKED = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/localtime", "/etc/os-release")
 # Through the shell, a missing program is exit code 127. It first tells us that the sandbox stands,
 # and waits for our word, so a job never starts before its gateway does, or after we were killed.
 GATE = ["/bin/sh", "-c", 'printf . && read -r SUPERVISOR_GO && exec "$@"', "sh"]
@@ -114,8 +114,11 @@ def _options(places: Sequence[Place]) -> list[str]:
     for place in places:
         if isinstance(place, Empty):
             argv += ["--tmpfs", place.target]
-        elif place.target in MERGED and os.path.realpath(place.source) == f"/usr{place.target}":
-            argv += ["--symlink", f"usr{place.target}", place.target]  # a mount takes far longer
+        elif place.target in LINKED and (real := os.path.realpath(place.source)).startswith(
+            "/usr/"
+        ):
+            inside = os.path.relpath(real, os.path.dirname(place.target))
+            argv += ["--symlink", inside, place.target]  # a mount takes far longer
         else:
             argv += ["--bind" if place.writable else "--ro-bind", str(place.source), place.target]
     return argv
@@ -150,12 +153,12 @@ async def _readable(channel: socket.socket) -> bool:
 
 async def _gone(init: int) -> None:
     """The kernel lets a sandbox's first process finish dying only after all the others."""
-    for _ in range(10_000):
+    for turn in range(10_000):
         try:
             state = Path(f"/proc/{init}/stat").read_text().rpartition(")")[2].split()[0]
         except OSError:
             return
         if state in "ZX":
             return
-        await asyncio.sleep(0.001)
+        await asyncio.sleep(0.001 * (turn > 20))  # it is usually a matter of microseconds
     raise Outage("A sandbox would not stop, so its trial was not scored.")
