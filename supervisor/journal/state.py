@@ -116,13 +116,10 @@ class State:
         default_factory=lambda: defaultdict(dict)
     )
     sampled: set[str] = field(default_factory=set)
-    trimmed: set[str] = field(default_factory=set)  # batches whose traces `gc` removed
     confirmations: int = 0
-    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # see loop/hearings.py
     spend: dict[str, Usage] = field(default_factory=lambda: {"task": Usage(), "improver": Usage()})
     dearest: dict[str, float] = field(default_factory=dict)  # one call's bill, in this epoch
     trials: int = 0
-    durations: dict[str, float] = field(default_factory=dict)  # the latest, by split/task
     denied: int = 0
     violations: Counter[str] = field(default_factory=Counter)
     refused: list[r.Violation] = field(default_factory=list)  # in the proposal under way
@@ -134,10 +131,13 @@ class State:
     rehearings: list[int] = field(default_factory=list)  # owed since a revert, oldest first
     unfiled: list[int] = field(default_factory=list)  # reviewed since learning.md was refiled
     published: dict[str, r.Published] = field(default_factory=dict)  # the latest, by branch
-    distilled: dict[str, r.Distilled] = field(default_factory=dict)  # by trial
-    noted: dict[str, dict[str, Any]] = field(default_factory=dict)
     at: float = 0.0
     in_run: bool = False  # false while another command works beside an interrupted run
+    trimmed: set[str] = field(default_factory=set)  # batches whose traces `gc` removed
+    memo: dict[str, Any] = field(default_factory=dict, compare=False)  # see loop/hearings.py
+    durations: dict[str, float] = field(default_factory=dict)  # the latest, by split/task
+    distilled: dict[str, r.Distilled] = field(default_factory=dict)  # by trial
+    noted: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def pending(self) -> Candidate | None:

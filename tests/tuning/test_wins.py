@@ -123,3 +123,15 @@ def test_an_agents_calls_become_one_conversation_with_its_own_turns_weighted():
     ]
     assert chat["messages"][4]["tool_calls"][0]["function"]["arguments"] == '{"all": true}'
     assert chat["tools"][0]["function"] == {"name": "ls", "parameters": {"type": "object"}}
+
+
+def test_practice_runs_each_training_task_once(toy):
+    toy.python_harness("print('ANCHOR')")
+    toy.set("model", provider="local")
+    toy.set("harness", command=["python3", "-S", "agent.py"])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "PACKAGES", ())
+        assert "Too few" in toy.cli("tune", "--practice", 2, code=2).output
+        assert toy.state.trials == 2
+        said = toy.cli("tune", "--practice", 9, code=2).output
+    assert toy.state.trials == 4 and "1 without a whole reply" in said
