@@ -1,7 +1,6 @@
 """One task's folder, and a folder of those."""
 
 import functools
-import hashlib
 import os
 import shutil
 from collections.abc import Iterator
@@ -12,7 +11,7 @@ from pathlib import Path
 from supervisor.errors import BadInput
 from supervisor.repo.folder import LITTER
 from supervisor.terminal.manifest import MAX_BYTES, Manifest, read_manifest
-from supervisor.text import digest, read_text, some
+from supervisor.text import digest, read_text, sha256_of, some
 
 COMPOSE = ("docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml")
 
@@ -116,5 +115,4 @@ def _mark(path: Path) -> list[object]:
 @functools.cache
 def _hash(path: Path, size: int, changed: int) -> str:
     """Every trial asks again, so a file is read only when it has changed."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return sha256_of(path)
