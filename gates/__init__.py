@@ -1,10 +1,12 @@
 """Promotion rules. Pure and seeded: no I/O and no clock. See docs/gate.md."""
 
 from gates.binomial import PerTaskBinomial
+from gates.climbing import Climb, climb
 from gates.gate import Gate
 from gates.hearing import Hearing
 from gates.planning import Forecast, TaskNoise, caveats, forecast
 from gates.records import (
+    REVISION,
     Arm,
     GateLike,
     HearingLike,
@@ -17,13 +19,14 @@ from gates.records import (
     Verdict,
 )
 from gates.settings import Settings
-
-# Raised whenever the same results would lead to other trials, as old hearings then differ.
-REVISION = 1
+from gates.steps import Budget, Estimate
 
 __all__ = [
     "REVISION",
     "Arm",
+    "Budget",
+    "Climb",
+    "Estimate",
     "Forecast",
     "Gate",
     "GateLike",
@@ -40,5 +43,6 @@ __all__ = [
     "TaskRow",
     "Verdict",
     "caveats",
+    "climb",
     "forecast",
 ]

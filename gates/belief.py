@@ -73,26 +73,27 @@ class Belief:
     def update(self, position: int) -> None:
         case, scale = self._case, 1 / self._dispersion
         task = case.tasks[position]
-        past, fresh = case.history.pooled.get(task, _NONE), case.champion.get(task, _NONE)
+        past, fresh = case.steering(task), case.champion.get(task, _NONE)
         weight = sum(self._prior) + scale * (past.count + fresh.count)
         rate = (self._prior[0] + scale * (past.total + fresh.total)) / weight
         rate = self._rates[position] = min(max(rate, 1e-4), 1 - 1e-4)
         seen = case.candidate.get(task, _NONE)
         count, total = scale * seen.count, scale * seen.count * seen.mean
         same_log, same = _fit(rate, weight, count, total)
+        open_ = not case.tied(task)
 
         # Results far below the champion's also fit "the same" badly, but they are no gain.
         fix_log, fixed = _fit(rate + FIX_SHARE * (1 - rate), FIX_WEIGHT, count, total)
-        odds = (1 - rate) * exp(min(fix_log - same_log, 200)) if fixed > rate else 0.0
+        odds = (1 - rate) * exp(min(fix_log - same_log, 200)) if open_ and fixed > rate else 0.0
         self._fixed[position], self._fix_odds[position] = fixed, odds
         self.fix_value[position] = odds * _separation(same, fixed, scale)
         firmness = min(weight, BROAD_WEIGHT * scale)
         for account in self.broad:
             broad_log, raised = _fit(account.raise_rate(rate), firmness, count, total)
             ratio = broad_log - same_log
-            account.weigh(position, ratio if raised > rate else min(ratio, 0.0))
+            account.weigh(position, ratio if open_ and raised > rate else min(ratio, 0.0))
             account.rates[position] = raised
-            account.value[position] = _separation(same, raised, scale)
+            account.value[position] = _separation(same, raised, scale) if open_ else 0.0
 
     @property
     def odds(self) -> float:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from math import ceil, comb, floor
 
+from gates.anchor import crept, shortfall
 from gates.case import Case, Plan, Ruling, Steps
 from gates.explain import explain
 from gates.gate import Gate
@@ -36,7 +37,11 @@ class PerTaskBinomial(Gate):
         except Ruling as out_of_trials:
             return explain(case, out_of_trials)
         case.status = {task: self._test(case, task) for task in self.tasks}
-        verdict = explain(case, self._rule(case.status, mode))
+        ruling = self._rule(case.status, mode)
+        # It runs no further trials, so it goes by the scores that it has.
+        if ruling.code == "gain" and case.revision > 1:
+            ruling = crept() if shortfall(case) > self.settings.tolerance().margin / 2 else ruling
+        verdict = explain(case, ruling)
         rows = tuple(replace(row, status=case.status[row.task]) for row in verdict.tasks)
         return replace(verdict, tasks=rows)
 

@@ -7,16 +7,19 @@ it reads like a plain loop and can never see the order in which they finished.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from random import Random
 from typing import TypeVar
 
 from gates.evidence import Bet, Tally
-from gates.history import History
-from gates.records import Arm, Outcome, Result
+from gates.history import STALE, History, differs
+from gates.records import REVISION, Arm, Outcome, Result
 from gates.settings import Settings
 
+BORROWED = 1.5  # log odds: one pass of its own outweighs a former champion's four failures
+TIED_TRIALS = 4
 T = TypeVar("T")
 Plan = list[tuple[str, Arm]]
 Steps = Generator[Plan, list[Result], T]
@@ -48,6 +51,9 @@ class Case:
     paired: dict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     drawn: list[float] = field(default_factory=list)  # differences on tasks drawn at random
     status: dict[str, str] = field(default_factory=dict)
+    revision: int = REVISION
+    step: int | None = None  # see Request
+    undecided: list[str] = field(default_factory=list)
 
     def enter(self, phase: str, bet: Bet | None = None) -> None:
         self.phase, self.bet = phase, bet
@@ -87,14 +93,41 @@ class Case:
         pairs = yield from self.run_pairs(tasks)
         return [candidate.score - champion.score for champion, candidate in pairs]
 
+    def unless_stale(self, record: Mapping[str, Tally], task: str) -> Tally:
+        """The champion's history on a task, or nothing if its fresh trials contradict that."""
+        past, fresh = record.get(task, _NONE), self.champion.get(task)
+        return _NONE if fresh and self.revision > 1 and differs(past, fresh, STALE) else past
+
+    def steering(self, task: str) -> Tally:
+        """The pooled history, unless what it borrows contradicts this champion's own results."""
+        pooled, own = self.unless_stale(self.history.pooled, task), self.champion_so_far(task)
+        borrowed = self.revision > 1 and differs(pooled, own, BORROWED)
+        return self.unless_stale(self.history.own, task) if borrowed else pooled
+
+    def tied(self, task: str) -> bool:
+        """Whether both arms score the same on a task, too often for a coin's luck to explain."""
+        if self.revision == 1 or task not in self.candidate:
+            return False
+        old, new = self.champion.get(task, _NONE), self.candidate[task]
+        if self._steady and new.mean == self.champion_so_far(task).mean == 1:
+            return True
+        chance = old.total == round(old.total) and old.mean < 1
+        return min(old.count, new.count) >= TIED_TRIALS and old.mean == new.mean and not chance
+
+    @cached_property
+    def _steady(self) -> bool:
+        """The champion has been repeated, and has never both passed and failed a task."""
+        own = self.history.own.values()
+        return any(t.count > 1 for t in own) and all(t.mean in (0, 1) for t in own)
+
     def champion_so_far(self, task: str) -> Tally:
         """All of the present champion's results on a task, in this hearing and before."""
-        past, fresh = self.history.own.get(task, _NONE), self.champion.get(task, _NONE)
+        past, fresh = self.unless_stale(self.history.own, task), self.champion.get(task, _NONE)
         return Tally(past.count + fresh.count, past.total + fresh.total)
 
     def expected(self, task: str) -> float:
         """A guess at the champion's mean on a task. For steering only."""
-        past, fresh = self.history.pooled.get(task, _NONE), self.champion.get(task, _NONE)
+        past, fresh = self.steering(task), self.champion.get(task, _NONE)
         return (past.total + fresh.total + 0.1) / (past.count + fresh.count + 0.2)
 
 

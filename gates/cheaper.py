@@ -1,17 +1,17 @@
-"""The other way to win: provably cheaper, and no worse than the best champion so far."""
+"""The other way to win: provably cheaper. anchor.py keeps the score from slipping."""
 
 from __future__ import annotations
 
-from math import ceil, sqrt
+from math import sqrt
 
-from gates.case import Case, Plan, Ruling, Steps
-from gates.erosion import MarginTest
+from gates.anchor import ANCHOR_TASKS as ANCHOR_TASKS
+from gates.anchor import hold_to_anchor as hold_to_anchor
+from gates.anchor import survey_champion as survey_champion
+from gates.case import Case, Steps
 from gates.evidence import Bet, Moments, growth, kelly
 from gates.records import Result
-from gates.settings import Tolerance
 
 SCREEN_PAIRS = 24
-ANCHOR_TASKS = 4000
 
 Pair = tuple[Result, Result]
 
@@ -57,45 +57,3 @@ def _saving(pair: Pair, keep: float) -> float:
     """The saving beyond `min_saving`, as a share of the dearer trial: costs have no upper bound."""
     allowed, spent = pair[0].cost * keep, pair[1].cost
     return (allowed - spent) / max(allowed, spent) if allowed or spent else 0.0
-
-
-def hold_to_anchor(case: Case) -> Steps[None]:
-    """Show the candidate within the margin of the scores recorded before cost first won.
-
-    Comparing only with the present champion would let each promotion lose the margin anew.
-    """
-    anchor = case.history.anchor
-    tasks = [task for task in case.tasks if task in anchor]
-    if not tasks:
-        return
-    margin, miss = case.settings.tolerance(cheaper=True)
-    tolerance = Tolerance(margin, miss / 5)  # a long run tries this same line many times
-    test = MarginTest(tolerance, case.settings.false_veto, Moments(0, 0.1, weight=20))
-    case.enter("anchor", test.sound)
-    while not test.sound.won:
-        if test.lossy.won:
-            reason = "The candidate is cheaper, but scores below the best champion to win on score."
-            raise Ruling("rejected", "crept", reason)
-        drawn = case.rng.choices(tasks, k=case.slots(test.needed()))
-        results = yield from case.run([(task, "candidate") for task in drawn])
-        for task, result in zip(drawn, results, strict=True):
-            test.add(result.score - anchor[task])
-
-
-def survey_champion(case: Case) -> Steps[None]:
-    """Measure a champion that is about to become the anchor, since it will never run again.
-
-    The repeats aim at a standard error of a quarter of the margin.
-    """
-    tasks = case.tasks[:ANCHOR_TASKS]
-    known = [case.champion_so_far(task) for task in tasks]
-    noise = [t.mean * (1 - t.mean) * t.count / (t.count - 1) for t in known if t.count > 1]
-    variance = case.history.dispersion() * sum(noise) / max(1, len(noise))
-    error = case.settings.tolerance(cheaper=True).margin / 4
-    repeats = max(1, ceil(variance / error**2 / len(tasks)))
-    plan: Plan = []
-    for task, tally in zip(tasks, known, strict=True):
-        plan += [(task, "champion")] * (repeats - int(tally.count))
-    if plan := plan[: case.limit - case.trials]:
-        case.enter("anchor")
-        yield from case.run(plan)

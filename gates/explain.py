@@ -31,6 +31,7 @@ def explain(case: Case, ruling: Ruling) -> Verdict:
         gain=gain,
         interval=bounds,
         tasks=tuple(rows),
+        undecided=tuple(case.undecided),
     )
 
 

@@ -12,7 +12,7 @@ from gates.case import Case, Steps
 from gates.hearing import Hearing, as_result, hear
 from gates.history import History
 from gates.procedure import Procedure
-from gates.records import Mode, Result, RunTrial, Trials, Verdict
+from gates.records import REVISION, Mode, Result, RunTrial, Trials, Verdict
 from gates.sample import BASELINE_ROWS
 from gates.settings import Settings
 
@@ -46,6 +46,7 @@ class Gate:
         self.must_pass = sorted(set(must_pass))
         self.confirmations = confirmations
         self.history = History()
+        self.revision = REVISION  # lower it to plan trials as an earlier release did
         self._order = Random(f"order {seed}").sample(self.tasks, len(self.tasks))
         self._observed = 0
         self._judged = 0
@@ -72,17 +73,20 @@ class Gate:
         mode: Mode = "run",
     ) -> Hearing:
         """Start a candidate's hearing. Close it before observing more or opening another's."""
-        if width < 1:
-            raise ValueError(f"width is {width}; it must be 1 or more")
         if mode not in get_args(Mode):
             raise ValueError(f"mode is {mode!r}; it must be one of {', '.join(get_args(Mode))}")
-        rng = Random(f"hearing {self.seed} {number}")
         settings = self.settings
         if mode == "regressions":  # a check on every commit must cry wolf more rarely still
             settings = replace(settings, false_veto=settings.false_veto / 5)
-        limit = settings.trial_limit(len(self.tasks))
-        case = Case(self._order, settings, self.history, rng, width, limit)
+        case = self.case(f"hearing {self.seed} {number}", width, settings)
         return Hearing(case, self._procedure(case, mode, sizes))
+
+    def case(self, seed: str, width: int, settings: Settings) -> Case:
+        """The working state of a new hearing."""
+        if width < 1:
+            raise ValueError(f"width is {width}; it must be 1 or more")
+        limit, rng = settings.trial_limit(len(self.tasks)), Random(seed)
+        return Case(self._order, settings, self.history, rng, width, limit, revision=self.revision)
 
     def _procedure(self, case: Case, mode: Mode, sizes: tuple[int, int] | None) -> Steps[Verdict]:
         settings = self.settings
@@ -91,7 +95,8 @@ class Gate:
 
     def close(self, trials: Trials, verdict: Verdict) -> None:
         """Fold a finished hearing, in planned order, into the history and the error budget."""
-        self.history.fold([trial for trial in trials if trial[0].task in self._known], verdict)
+        own = [t for t in trials if t[0].task in self._known and t[0].phase != "blame"]
+        self.history.fold(own, verdict)
         self.confirmations += verdict.confirmed
         self._judged += 1
 

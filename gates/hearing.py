@@ -45,8 +45,8 @@ class Hearing:
             plan = self._procedure.send(results) if results else next(self._procedure)
         except StopIteration as end:
             self.verdict, plan = end.value, []
-        first, phase = self._case.trials, self._case.phase
-        self._round = [Request(first + i, task, arm, phase) for i, (task, arm) in enumerate(plan)]
+        first, about = self._case.trials, (self._case.phase, self._case.step)
+        self._round = [Request(first + i, task, arm, *about) for i, (task, arm) in enumerate(plan)]
         self._unasked, self._told = self._round, {}
 
 

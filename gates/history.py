@@ -12,6 +12,7 @@ from gates.records import Trials, Verdict
 MEMORY = 40.0  # trials a task; older ones fade, so that steering follows a drifting provider
 INHERITED = 6.0  # the most that a former champion's trials weigh on a task that did not change
 LOOKALIKE = 0.5  # the weight of a trial of a candidate that could not be told from the champion
+STALE = 4.0  # log odds at which fresh trials show that a task's history no longer holds
 
 Scores = dict[str, list[float]]
 
@@ -27,6 +28,7 @@ class History:
         self.own: dict[str, Tally] = {}
         self.pooled: dict[str, Tally] = {}
         self.anchor: dict[str, float] = {}  # the scores that cheaper champions are held to
+        self.peak: dict[str, float] = {}  # those of the former champion with the highest mean
         self.earned = True  # the champion is the first, or won on score
         self._fractional = Tally()
 
@@ -36,6 +38,7 @@ class History:
             "own": [[task, t.count, t.total] for task, t in self.own.items()],
             "pooled": [[task, t.count, t.total] for task, t in self.pooled.items()],
             "anchor": dict(self.anchor),
+            "peak": dict(self.peak),
             "earned": self.earned,
             "fractional": [self._fractional.count, self._fractional.total],
         }
@@ -46,6 +49,7 @@ class History:
         history.own = {task: Tally(count, total) for task, count, total in data["own"]}
         history.pooled = {task: Tally(count, total) for task, count, total in data["pooled"]}
         history.anchor, history.earned = dict(data["anchor"]), data["earned"]
+        history.peak = dict(data.get("peak", {}))
         history._fractional = Tally(*data["fractional"])
         return history
 
@@ -62,12 +66,13 @@ class History:
                 result.score
             )
         for task, scores in champion.items():
-            if task in self.pooled and _differs(self.pooled[task], scores, 4):
+            if task in self.pooled and differs(self.pooled[task], _tally(scores), STALE):
                 del self.pooled[task]  # the same champion scores differently: the provider moved
             for score in scores:
                 self.observe(task, score)
         if verdict.promoted:
             self._move_anchor(cheaper=verdict.code == "cheaper")
+            self._move_peak()
             self._crown(candidate)
         elif verdict.code in ("screened_out", "no_gain") and self._looks_alike(candidate):
             for task, scores in candidate.items():
@@ -91,7 +96,7 @@ class History:
     def _crown(self, candidate: Scores) -> None:
         self.own = {}
         for task, before in self.pooled.items():
-            before.cap(0 if _differs(before, candidate.get(task, []), 3) else INHERITED)
+            before.cap(0 if differs(before, _tally(candidate.get(task, [])), 3) else INHERITED)
         for task, scores in candidate.items():
             for score in scores:
                 self.observe(task, score)
@@ -103,6 +108,11 @@ class History:
             if _mean(list(scores.values())) >= _mean(list(self.anchor.values())):
                 self.anchor = scores
         self.earned = not cheaper
+
+    def _move_peak(self) -> None:
+        scores = {task: self.own.get(task, tally).mean for task, tally in self.pooled.items()}
+        if _mean(list(scores.values())) >= _mean(list(self.peak.values())):
+            self.peak = scores
 
     def dispersion(self) -> float:
         """The variance of a score as a share of a coin's with the same mean: 1 for pass/fail."""
@@ -126,8 +136,11 @@ class History:
         return weight * mean, weight * (1 - mean)
 
 
-def _differs(before: Tally, scores: list[float], log_odds: float) -> bool:
-    after = Tally(len(scores), sum(scores))
+def _tally(scores: list[float]) -> Tally:
+    return Tally(len(scores), sum(scores))
+
+
+def differs(before: Tally, after: Tally, log_odds: float) -> bool:
     return fall(before, after) + fall(after, before) > log_odds
 
 

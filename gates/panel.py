@@ -14,6 +14,7 @@ from gates.records import Arm
 PROMISING = 80.0  # odds of a gain at which the screen hands over
 HOPELESS = 2.0  # odds of a gain at which a confirmation gives up
 RUINED = 0.004  # wealth at which it does so too
+MOST_TIES = 24  # tied pairs in a row after which it does so too
 FIX_PRICE = 0.035  # a screening trial must be worth this much to the search for a fix,
 BROAD_PRICE = 0.015  # or this much, over the cube root of the panel's size, to a broad gain
 ROUND_PRICE = 0.15  # added for each further worker that one more round would hold up
@@ -27,10 +28,10 @@ def prove_gain(case: Case, risk: float) -> Steps[str]:
     bet = Bet(risk)
     case.spent += risk
     case.enter("confirm", bet)
-    before = case.trials
+    before, ties = case.trials, 0
     while not bet.won:
         wagers = _best_wagers(case, belief, bet)
-        if not wagers or belief.odds < HOPELESS or bet.wealth < RUINED:
+        if not wagers or belief.odds < HOPELESS or bet.wealth < RUINED or ties >= MOST_TIES:
             pairs = (case.trials - before) // 2
             reason = f"The gain seen in the screen did not hold up in {pairs} fresh pairs."
             raise Ruling("rejected", "no_gain", reason)
@@ -38,6 +39,7 @@ def prove_gain(case: Case, risk: float) -> Steps[str]:
         for wager, difference in zip(wagers, differences, strict=True):
             bet.settle(wager.stake, difference)
             belief.update(wager.position)
+            ties = ties + 1 if not difference and case.revision > 1 else 0
     return f"A gain on at least one task was proven in {(case.trials - before) // 2} fresh pairs"
 
 
@@ -50,8 +52,10 @@ def _screen(case: Case, belief: Belief) -> Steps[None]:
     case.enter("screen")
     solved = [i for i, task in enumerate(case.tasks) if case.expected(task) > 0.8]
     checks = case.rng.sample(solved, min(len(solved), 1 + len(solved) // 40))
-    while belief.odds < PROMISING:
+    doubted: list[int] = []
+    while belief.odds < PROMISING or doubted:
         slots = case.slots()
+        checks = doubted + [position for position in checks if position not in doubted]
         checked, checks = checks[:slots], checks[slots:]
         tried = _worth_a_trial(case, belief, slots - len(checked))
         if not checked and not tried:
@@ -64,6 +68,15 @@ def _screen(case: Case, belief: Belief) -> Steps[None]:
             fresh = case.champion[case.tasks[position]]
             if fresh.mean < 0.5 and fresh.count < 4:
                 checks.append(position)
+        doubted = [position for position in doubted + tried if _borrowed_failure(case, position)]
+
+
+def _borrowed_failure(case: Case, position: int) -> bool:
+    """The candidate seems to gain on a task that only a former champion is known to fail."""
+    task = case.tasks[position]
+    if case.revision == 1 or task in case.history.own or task in case.champion:
+        return False
+    return case.candidate[task].mean > case.expected(task) + 0.5
 
 
 def _screening_trial(case: Case, position: int) -> tuple[str, Arm]:

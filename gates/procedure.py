@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from gates import panel, sample
+from gates.anchor import hold_to_anchor, hold_to_peak, survey_champion
 from gates.case import Case, Ruling, Steps
-from gates.cheaper import hold_to_anchor, prove_saving, survey_champion
+from gates.cheaper import prove_saving
 from gates.erosion import rule_out_erosion
 from gates.explain import explain, mean_change
 from gates.records import Mode, Verdict
@@ -44,20 +45,25 @@ class Procedure:
         yield from veto.glance()
         # A proven gain on unseen rows, or on the only task, is a gain in the mean already.
         if code != "gain" or (case.settings.scope == "panel" and len(case.tasks) > 1):
-            case.drawn = []
-            hoped = max(0.0, mean_change(case)) / 2 if code == "gain" else 0.0
-            tolerance = case.settings.tolerance(cheaper=code == "cheaper")
-            yield from rule_out_erosion(case, tolerance, hoped)
+            yield from self._rule_out_loss(code)
+        return (yield from self._clear(veto, code, claim))
+
+    def _rule_out_loss(self, code: str) -> Steps[None]:
+        case = self.case
+        case.drawn = []
+        hoped = max(0.0, mean_change(case)) / 2 if code == "gain" else 0.0
+        tolerance = case.settings.tolerance(cheaper=code == "cheaper")
+        yield from rule_out_erosion(case, tolerance, hoped)
         if code == "cheaper":
             yield from hold_to_anchor(case)
+        elif code == "gain" and case.revision > 1:
+            yield from hold_to_peak(case)
+
+    def _clear(self, veto: Veto, code: str, claim: str) -> Steps[Ruling]:
         yield from veto.clear_all()
-        if code == "cheaper" and self.mode == "run" and case.history.earned:
-            yield from survey_champion(case)
-        if not veto.convicted:
-            return Ruling("promoted", code, f"{claim}, and nothing protected regressed.")
-        summary = f"{claim}, and {veto.count()} regressed, which is allowed"
-        names = ", ".join(unit.name for unit in veto.convicted)
-        return Ruling("promoted", code, f"{summary} ({names}).", f"{summary}.")
+        if code == "cheaper" and self.mode == "run" and self.case.history.earned:
+            yield from survey_champion(self.case)
+        return veto.promotion(code, claim)
 
     def _prove(self) -> Steps[tuple[str, str]]:
         """Condition 1. Where a saving needs a bet too, the two claims split the hearing's share."""
@@ -65,9 +71,7 @@ class Procedure:
         objective = case.settings.objective
         risk = self.risk / 2 if objective in ("tokens", "dollars") else self.risk
         try:
-            if case.settings.scope == "panel":
-                return "gain", (yield from panel.prove_gain(case, risk))
-            return "gain", (yield from sample.prove_gain(case, risk, self._order))
+            return "gain", (yield from self._prove_gain(risk))
         except Ruling as no_gain:
             if objective == "score" or no_gain.code == "out_of_trials":
                 raise
@@ -77,6 +81,11 @@ class Procedure:
                 reason = f"{no_gain.reason[:-1]}; nor is it {lacking}."
                 raise Ruling(no_gain.outcome, no_gain.code, reason) from None
             return "cheaper", f"{saving}, with a score within the margin"
+
+    def _prove_gain(self, risk: float) -> Steps[str]:
+        if self.case.settings.scope == "panel":
+            return panel.prove_gain(self.case, risk)
+        return sample.prove_gain(self.case, risk, self._order)
 
     @cached_property
     def _order(self) -> list[str]:

@@ -11,16 +11,22 @@ Arm = Literal["champion", "candidate"]
 Outcome = Literal["promoted", "rejected", "inconclusive"]
 Mode = Literal["run", "once", "regressions"]
 Interval = tuple[float, float]
+# Raised whenever the same results would lead to other trials. Earlier plans stay reproducible.
+REVISION = 2
 
 
 @dataclass(frozen=True)
 class Request:
-    """One trial to run. `index` counts from 0, in planned order, within a hearing."""
+    """One trial to run. `index` counts from 0, in planned order, within a hearing.
+
+    With `step`, the candidate arm is the challenger as it stood after so many of its steps.
+    """
 
     index: int
     task: str
     arm: Arm
     phase: str
+    step: int | None = None
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,12 @@ class TaskRow:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A decision and its grounds. `summary` is `reason` without task ids or group names."""
+    """A decision and its grounds. `summary` is `reason` without task ids or group names.
+
+    `undecided` names the groups that fell, on too few rows to call it a regression. In the climb,
+    `alpha_returned` is the share that a proven gain passes on, and `culprit` is the step, counted
+    from 1, that a veto was traced to.
+    """
 
     outcome: Outcome
     reason: str
@@ -78,6 +89,9 @@ class Verdict:
     gain: float | None = None
     interval: Interval | None = None
     tasks: tuple[TaskRow, ...] = ()
+    undecided: tuple[str, ...] = ()
+    alpha_returned: float = 0.0
+    culprit: int | None = None
 
     @property
     def promoted(self) -> bool:

@@ -14,6 +14,8 @@ from gates.settings import Protection
 # A broken task slips through if the candidate looks sound or the champion looks weak.
 CANDIDATE_SHARE = 0.75  # of the miss rate, for the first
 FEWEST_LOST_ROWS = 3  # a group is never convicted on less
+MOST_NAMED = 5
+MOST_PROBED = 30  # rows of a group, in the search for one that the candidate still passes
 _NONE = Tally()
 
 
@@ -24,8 +26,15 @@ class TaskUnit:
 
     def __init__(self, case: Case, name: str, *, required: bool = False) -> None:
         self.case, self.name, self.required = case, name, required
-        # Old failures excuse a task only while it still looks weak: the provider may have improved.
-        self.past = case.history.own.get(name, _NONE) if case.expected(name) < 0.75 else _NONE
+        self._past = case.history.own.get(name, _NONE) if case.expected(name) < 0.75 else _NONE
+
+    @property
+    def past(self) -> Tally:
+        """Old failures excuse a task only while the champion still fails it: they may have been
+        time-outs, or the provider may have improved."""
+        fresh = self.tally("champion")
+        still_weak = fresh.count and fresh.mean < 0.5 and not self.required
+        return self._past if still_weak or self.case.revision == 1 else _NONE
 
     def tally(self, arm: Arm) -> Tally:
         return (self.case.champion if arm == "champion" else self.case.candidate).get(
@@ -73,18 +82,26 @@ Unit = TaskUnit | GroupUnit
 
 
 class Veto:
-    def __init__(self, case: Case, units: Sequence[Unit]) -> None:
-        self._case = case
+    """`rival` names the arm "champion". The `units` may be a few picked from `among` so many."""
+
+    def __init__(
+        self, case: Case, units: Sequence[Unit], rival: str = "the champion", among: int = 0
+    ) -> None:
+        self._case, self._rival = case, rival
         self._open = list(units)
-        self._protections = case.settings.protections()
-        self._conviction = log(max(1, len(units)) / case.settings.false_veto)
+        self._conviction = log(max(1, among, len(units)) / case.settings.false_veto)
         self.convicted: list[Unit] = []
+        self.undecided: list[
+            Unit
+        ] = []  # groups that ran out of rows, neither cleared nor convicted
 
     def glance(self) -> Steps[None]:
         """Try each solved task once and pursue the failures, to catch a plain break early."""
-        yield from self._examine(
-            [unit for unit in self._open if unit.expected() > 0.7], thorough=False
-        )
+        solved = [unit for unit in self._open if unit.expected() > 0.7 or self._strict(unit)]
+        yield from self._examine(solved, thorough=False)
+
+    def _strict(self, unit: Unit) -> bool:
+        return unit.required and self._case.revision > 1
 
     def clear_all(self) -> Steps[None]:
         yield from self._examine(self._open, thorough=True)
@@ -113,14 +130,18 @@ class Veto:
         if unit in self.convicted:
             return []
         champion, candidate = unit.tally("champion"), unit.tally("candidate")
-        unmet = [p for p in self._protections if not _cleared(unit, p)]
+        strict = self._strict(unit)
+        if strict and not candidate.count:
+            return _plan(unit, "candidate", 1)
+        protections = self._case.settings.protections(must_pass=strict)
+        unmet = [p for p in protections if not _cleared(unit, p)]
         if not unmet:
             if unit.kind == "task" and candidate.count and unit.expected() >= 0.7:
                 self._case.status.setdefault(unit.name, "cleared")
-            return []
+            return self._probe(unit, most) if thorough else []
         if fall(champion, candidate) >= self._conviction:
             return self._convict(unit)
-        if not thorough and not _suspect(unit):
+        if not thorough and not strict and not _suspect(unit):
             return [] if candidate.count else _plan(unit, "candidate", 1)
         arm, wanted = _quickest(unit, unmet[0])
         other: Arm = "champion" if arm == "candidate" else "candidate"
@@ -131,7 +152,23 @@ class Veto:
             plan += _plan(unit, other, min(most - len(plan), wanted))
         if not plan and _fell_outright(champion, candidate, unmet):
             return self._convict(unit)
+        if not plan and thorough:
+            self.undecided.append(unit)
         return plan
+
+    def _probe(self, unit: Unit, most: int) -> Plan:
+        """A group below `protect_level` can still be lost altogether, as a rare label can."""
+        champion, candidate = unit.tally("champion"), unit.tally("candidate")
+        if unit.kind == "task" or candidate.total or self._case.revision == 1:
+            return []
+        plan = _plan(unit, "candidate", min(most, max(0, MOST_PROBED - int(candidate.count))))
+        behind = max(0, int(candidate.count - champion.count))
+        if plan := plan or _plan(unit, "champion", min(most, behind)):
+            return plan
+        if fall(champion, candidate) >= self._conviction:
+            return self._convict(unit)
+        self.undecided += [unit] if champion.total else []
+        return []
 
     def _convict(self, unit: Unit) -> Plan:
         case = self._case
@@ -140,9 +177,28 @@ class Veto:
             case.status[unit.name] = "broke"
         if unit.required or len(self.convicted) > case.settings.allowed_regressions:
             falls = "; ".join(_describe(unit) for unit in self.convicted)
-            summary = f"The candidate broke {self.count()} that the champion solves."
+            summary = f"The candidate broke {self.count()} that {self._rival} solves."
             raise Ruling("rejected", "regressed", f"The candidate broke {falls}.", summary)
         return []
+
+    def promotion(self, code: str, claim: str) -> Ruling:
+        """The ruling once no unit is left to examine. It names what could not be decided."""
+        reason = summary = f"{claim}, and nothing protected regressed."
+        if self.undecided:
+            reason = summary = f"{claim}, and no regression was shown."
+        if self.convicted:
+            allowed = f"{claim}, and {self.count()} regressed, which is allowed"
+            names = ", ".join(unit.name for unit in self.convicted)
+            reason, summary = f"{allowed} ({names}).", f"{allowed}."
+        if self.undecided:
+            fell = sorted((unit for unit in self.undecided if _loss(unit) > 0), key=_loss)[::-1]
+            self._case.undecided = [unit.name for unit in fell]
+            count = len(self.undecided)
+            doubt = f" Too few rows to decide on {count} group{'s' * (count > 1)}"
+            doubt += f", of which {len(fell)} fell" * bool(fell)
+            falls = ": " * bool(fell) + "; ".join(map(_describe, fell[:MOST_NAMED]))
+            reason, summary = f"{reason}{doubt}{falls}.", f"{summary}{doubt}."
+        return Ruling("promoted", code, reason, summary)
 
     def count(self) -> str:
         """The convictions so far, without names: "1 task and 2 groups"."""
@@ -202,6 +258,11 @@ def _fell_outright(champion: Tally, candidate: Tally, unmet: list[Protection]) -
     return champion.total - candidate.total >= FEWEST_LOST_ROWS and any(
         champion.mean >= level and candidate.mean <= floor for level, floor, _ in unmet
     )
+
+
+def _loss(unit: Unit) -> float:
+    before, after = unit.tally("champion"), unit.tally("candidate")
+    return (before.mean - after.mean) * min(before.count, after.count)
 
 
 def _describe(unit: Unit) -> str:

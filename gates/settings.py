@@ -78,8 +78,11 @@ class Settings:
         """The error budget of the k-th confirmation. The shares telescope to `alpha`."""
         return self.alpha * 10 / ((k + 9) * (k + 10))
 
-    def protections(self) -> list[Protection]:
+    def protections(self, *, must_pass: bool = False) -> list[Protection]:
         own = Protection(self.protect_level, self.regression_floor, self.regression_miss)
+        if must_pass:
+            miss = min(STRICT_PROTECTION.miss, self.regression_miss)
+            return [own, STRICT_PROTECTION._replace(miss=miss)]
         return [own, STRICT_PROTECTION] if self.strict else [own]
 
     def tolerance(self, *, cheaper: bool = False) -> Tolerance:

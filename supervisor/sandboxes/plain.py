@@ -1,13 +1,13 @@
 """No isolation: a plain process, for trusted programs and for `sandbox = "none"`."""
 
 import dataclasses
-import os
 import shutil
-import signal
 import tempfile
 import uuid
 from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 from supervisor.sandboxes.base import Finished, Job, Mount
 from supervisor.sandboxes.child import spawn
@@ -30,11 +30,10 @@ async def run_on_host(job: Job) -> Finished:
 
 def kill_marked(name: str, mark: str) -> None:
     """Descendants that left the process group, or lost their parent, still carry its variable."""
-    wanted = f"{name}={mark}".encode()
-    for environ in Path("/proc").glob("[0-9]*/environ"):
-        with suppress(OSError):
-            if wanted in environ.read_bytes():
-                os.kill(int(environ.parent.name), signal.SIGKILL)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):  # any process may exit, or be another user's
+            if process.environ().get(name) == mark:
+                process.kill()
 
 
 class NoSandbox:

@@ -1,0 +1,112 @@
+"""The hearing of a challenger: prove that the mean rose, rule out harm, and trace a veto to a step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from math import log, sqrt
+from statistics import fmean
+
+from gates.case import Plan, Ruling, Steps
+from gates.evidence import Tally
+from gates.explain import explain
+from gates.procedure import Procedure
+from gates.proof import prove_on_panel, prove_on_rows
+from gates.records import Verdict
+from gates.regression import GroupUnit, Unit, Veto
+from gates.steps import Estimate, Z
+
+MOST_PROBES = 24  # trials of one earlier version, to tell whether it has the regression
+SURE = 4.0  # log odds at which that is settled
+
+
+@dataclass
+class ChainProcedure(Procedure):
+    lead: Estimate = field(default_factory=lambda: Estimate(0.05, 0.05, 0.2))
+    length: int = 1  # the challenger's steps
+    _proven: bool = False
+
+    def steps(self) -> Steps[Verdict]:
+        veto = Veto(self.case, self._units())
+        try:
+            ruling = yield from self._hear(veto)
+        except Ruling as early:
+            ruling = early
+        culprit = None
+        if ruling.code == "regressed":
+            culprit = yield from self._blame(veto.convicted[-1])
+        verdict = self._with_interval(explain(self.case, ruling))
+        if ruling.outcome == "inconclusive" and self._refuted(verdict):
+            verdict = replace(verdict, outcome="rejected", code="no_gain")
+        returned = verdict.alpha_spent if self._proven else 0.0
+        return replace(verdict, alpha_returned=returned, culprit=culprit)
+
+    def _hear(self, veto: Veto) -> Steps[Ruling]:
+        if not self.case.tasks:
+            return Ruling("inconclusive", "no_tasks", "There are no tasks to judge on.")
+        if self.case.settings.scope == "panel":  # before any budget is staked
+            yield from veto.glance()
+        code, claim = yield from self._prove()
+        self._proven = True
+        if code == "cheaper":
+            yield from veto.glance()
+            yield from self._rule_out_loss(code)
+        return (yield from self._clear(veto, code, claim))
+
+    def _prove_gain(self, risk: float) -> Steps[str]:
+        case = self.case
+        if self.lead.saving and self.lead.gain < self.lead.error:
+            raise Ruling("rejected", "no_gain", "Its races showed no gain in score.")
+        case.spent += risk
+        if case.settings.scope == "panel":
+            return (yield from prove_on_panel(case, risk, self.lead))
+        return (yield from prove_on_rows(case, risk, self.lead, self._order, self.must_pass))
+
+    def _with_interval(self, verdict: Verdict) -> Verdict:
+        """A test that ran to its end, or gave up, gets the narrower fixed-sample interval."""
+        drawn, bet = self.case.drawn, self.case.bet
+        if not drawn or not verdict.interval or verdict.code in ("cheaper", "eroded", "crept"):
+            return verdict
+        gain, (low, high) = fmean(drawn), verdict.interval
+        whole = self.case.settings.scope == "sample" and len(drawn) == len(self.case.tasks)
+        if whole or not (self._proven or (bet and bet.won)):
+            padded = [*drawn, 1.0, -1.0]  # so that few pairs never look certain
+            centre = fmean(padded)
+            half = Z * sqrt(fmean((d - centre) ** 2 for d in padded) / len(padded))
+            low, high = max(-1.0, min(gain, centre - half)), min(1.0, max(gain, centre + half))
+        low = max(low, 0.0) if self._proven else low  # the test itself rules out the rest
+        return replace(verdict, gain=gain, interval=(low, high))
+
+    def _refuted(self, verdict: Verdict) -> bool:
+        """No sign of a gain, on enough trials to contradict the races."""
+        if verdict.gain is None or verdict.interval is None or verdict.gain > 0:
+            return False
+        return verdict.code == "no_gain" or verdict.interval[1] < max(0.0, self.lead.gain)
+
+    def _blame(self, unit: Unit) -> Steps[int]:
+        """Bisects the steps for the first version that has the regression."""
+        case = self.case
+        tasks = [unit.name]
+        if isinstance(unit, GroupUnit):
+            both = [row for row in unit.rows if row in case.champion and row in case.candidate]
+            tasks = [r for r in both if case.champion[r].mean > case.candidate[r].mean] or unit.rows
+        good, bad = 0, self.length
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            case.enter("blame")
+            case.step = middle
+            broken = yield from self._has_it(tasks, unit.tally("champion"), unit.tally("candidate"))
+            good, bad = (good, middle) if broken else (middle, bad)
+        return bad
+
+    def _has_it(self, tasks: list[str], before: Tally, after: Tally) -> Steps[bool]:
+        """A sequential probability ratio test between the champion's rate and the challenger's."""
+        sound, broken = ((tally.total + 0.5) / (tally.count + 1) for tally in (before, after))
+        odds, count = 0.0, 0
+        while abs(odds) < SURE and count < MOST_PROBES:
+            size = min(self.case.width, 3)
+            plan: Plan = [(tasks[(count + at) % len(tasks)], "candidate") for at in range(size)]
+            for result in (yield plan):  # another strategy's scores, so they are not tallied
+                odds += result.score * log(broken / sound)
+                odds += (1 - result.score) * log((1 - broken) / (1 - sound))
+            count, self.case.trials = count + size, self.case.trials + size
+        return odds > 0
