@@ -1,8 +1,8 @@
-"""The hearing of a challenger: prove that the mean rose, rule out harm, and trace a veto to a step."""
+"""A challenger's hearing: prove that the mean rose, rule out harm, and trace a veto to a step."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from math import log, sqrt
 from statistics import fmean
 
@@ -16,12 +16,13 @@ from gates.regression import GroupUnit, Unit, Veto
 from gates.steps import Estimate, Z
 
 MOST_PROBES = 24  # trials of one earlier version, to tell whether it has the regression
+UNRACED = Estimate(0.05, 0.1, 0.2)  # a guess at the lead, where no race has measured it
 SURE = 4.0  # log odds at which that is settled
 
 
 @dataclass
 class ChainProcedure(Procedure):
-    lead: Estimate = field(default_factory=lambda: Estimate(0.05, 0.05, 0.2))
+    lead: Estimate = UNRACED
     length: int = 1  # the challenger's steps
     _proven: bool = False
 

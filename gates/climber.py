@@ -1,8 +1,8 @@
-"""The climb's core: it opens races and hearings. `gates.climb` and `supervisor run` both drive it."""
+"""The climb's core, which `gates.climb` and `supervisor run` share: opening races and hearings."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from random import Random
 
@@ -12,7 +12,7 @@ from gates.gate import Gate
 from gates.hearing import Hearing
 from gates.history import History
 from gates.race import Race, Rules
-from gates.scores import Batch, Scores
+from gates.settings import Settings
 from gates.steps import Estimate
 
 FEWEST_RACE_ROWS = 20
@@ -44,33 +44,18 @@ def race_tasks(
     return RaceTasks(validation=rng.sample(list(validation), count))
 
 
-def open_race(
-    gate: Gate,
-    name: str,
-    tasks: Sequence[str],
-    batches: Sequence[Batch],
-    parent: Hashable,
-    *,
-    width: int = 1,
-    sizes: tuple[int, int] | None = None,
-    expected: float | None = None,
-    groups: Mapping[str, str] | None = None,
-    watch: bool = True,
-) -> Race:
-    """The plan depends on the arguments alone, so any number of races can be open at once.
+def solved_tasks(gate: Gate) -> list[str]:
+    """The panel's tasks that the champion solves, which races watch."""
+    panel = gate.settings.scope == "panel"
+    return [task for task, past in gate.history.pooled.items() if panel and past.mean > SOLVED]
 
-    `name` seeds it, and `batches` are the earlier trials that it may use. `expected` is the same
-    edit's gain in an earlier race. Without `watch`, protected tasks are not checked.
-    """
-    settings, rules = gate.settings, Rules(Scores(batches, parent), expected, sizes)
-    if watch:
-        rules.must_pass = gate.must_pass
-        if settings.scope == "panel":
-            rules.protected = [t for t, past in gate.history.pooled.items() if past.mean > SOLVED]
-        else:
-            rules.groups = groups or {}
-    rng, limit = Random(f"race {gate.seed} {name}"), settings.trial_limit(len(tasks))
-    return Race(Case(tasks, settings, History(), rng, width, limit), rules)
+
+def open_race(
+    seed: str, tasks: Sequence[str], settings: Settings, rules: Rules, width: int = 1
+) -> Race:
+    """The plan depends on the arguments alone, so any number of races can be open at once."""
+    limit = settings.trial_limit(len(tasks))
+    return Race(Case(tasks, settings, History(), Random(f"race {seed}"), width, limit), rules)
 
 
 def open_hearing(

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
-from gates.climber import open_hearing, open_race, race_tasks
+from gates.climber import open_hearing, open_race, race_tasks, solved_tasks
 from gates.gate import Gate
 from gates.hearing import Hearing, as_result
-from gates.race import Race
+from gates.race import Race, Rules
 from gates.records import Request, Result, Verdict
-from gates.scores import Batch
+from gates.scores import Batch, Scores
 from gates.settings import Settings
 from gates.steps import Budget, Estimate, is_due, lead_of
 
@@ -175,17 +175,12 @@ class _Run(Generic[S]):
         return steps
 
     def _race(self, parent: S, child: S, expected: float | None = None) -> Race:
-        race = open_race(
-            self.gate,
-            str(len(self.batches)),
-            self.tasks,
-            self.batches,
-            parent,
-            sizes=self.size and (self.size(parent), self.size(child)),
-            expected=expected,
-            groups=self.gate.groups,
-            watch=expected is None,
-        )
+        gate, sizes = self.gate, self.size and (self.size(parent), self.size(child))
+        rules = Rules(Scores(self.batches, parent), expected, sizes)
+        if expected is None:
+            rules.protected, rules.must_pass = solved_tasks(gate), gate.must_pass
+            rules.groups = {} if self._panel else gate.groups
+        race = open_race(f"{gate.seed} {len(self.batches)}", self.tasks, gate.settings, rules)
         trials, _ = self._drive(race, parent, child)
         self.batches.append(self._batch(trials, parent, child, race.stale))
         return race

@@ -47,6 +47,10 @@ class Forecast:
     good_trials: int
     run_trials: int
     warnings: tuple[str, ...]
+    # For a climb: the least, mean and most that simulated runs won, and with their challengers.
+    points_won: tuple[float, float, float] | None = None
+    points_offered: float | None = None
+    steps: int = 0
 
 
 def caveats(tasks_count: int, settings: Settings, confirmations: int = 0) -> list[str]:
@@ -110,7 +114,7 @@ def forecast(
         warnings += ["There is no baseline yet to forecast from."] if gate.tasks else []
         return Forecast((), 0.0, None, None, 0, 0, 0, tuple(warnings))
     spread = gate.history.dispersion()
-    tasks = tuple(_noise(task, own[task], spread) for task in gate.tasks if task in own)
+    tasks = tuple(task_noise(task, own[task], spread) for task in gate.tasks if task in own)
     world = _World(gate, width, candidates)
     gain, by_gain = world.smallest([g for g in GAINS if g <= world.room], world.raised)
     fix, by_fix = world.smallest(world.fix_counts(), world.fixed)
@@ -131,7 +135,7 @@ def forecast(
     return Forecast(tasks, mean, gain, fixes, round(useless), round(good), run, tuple(warnings))
 
 
-def _noise(task: str, tally: Tally, spread: float) -> TaskNoise:
+def task_noise(task: str, tally: Tally, spread: float) -> TaskNoise:
     variance = spread * tally.mean * (1 - tally.mean) * tally.count / max(1, tally.count - 1)
     return TaskNoise(task, int(tally.count), tally.mean, min(0.5, sqrt(variance)))
 

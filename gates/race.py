@@ -122,7 +122,7 @@ class Race(Hearing):
                 return True
         reductions, trials = 0.0, 0
         for value, option in ranked:
-            left = option.count
+            left = option.most
             while left:
                 taken = min(left, max(FIRST_ROUND, trials))
                 left, trials = left - taken, trials + taken * option.cost
@@ -146,7 +146,7 @@ class Race(Hearing):
             _, at, count = heapq.heappop(heap)
             option = ranked[at][1]
             plan += self._strata.take(option)
-            if count < option.count:
+            if count < option.most:
                 now, then = (
                     posterior.reduction(option.stratum, option.noise / n)
                     for n in (count, count + 1)

@@ -83,7 +83,7 @@ class Scores:
 
     @cached_property
     def noise_share(self) -> float:
-        """Of a task's variance, the part between one strategy's trials and not between strategies."""
+        """The share of a task's variance that lies between one strategy's own trials."""
         cells: dict[tuple[int, Hashable, str], list[float]] = defaultdict(list)
         for at, batch in enumerate(self._batches):  # apart, so that drift does not count as noise
             for strategy, task, score in batch.trials:

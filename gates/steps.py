@@ -15,7 +15,9 @@ Z = NORMAL.inv_cdf(0.975)
 OPTIMISM = 0.35  # standard errors by which a kept step's race overstates it, in simulation
 QUICK_PAIRS = 200  # during a run, a hearing is held if it should take no more
 LONG_SHOT = 0.15  # a hearing with less chance than this gets a quarter of the usual share
-LOW_BUDGET = 0.2  # of alpha; below it, a hearing needs about twice the tasks
+BET_COST = 1.3  # a bet's pairs, against a test of fixed size
+USUAL_RUN = 50  # candidates
+LOW_BUDGET = 0.25  # of alpha; below it, a proof takes three quarters more tasks
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,23 @@ class Budget:
         """It grows with the work at stake. It shrinks faster than `left`, which never runs out."""
         return settings.alpha * self.left**2 * 0.8 * (self.raced + 2) / (self.raced + 12)
 
+    def usual_share(self, settings: Settings) -> float:
+        """That of the last hearing of a run of the usual length."""
+        return replace(self, raced=max(self.raced, USUAL_RUN)).share(settings)
+
     def stake(self, lead: Estimate, tasks: int, settings: Settings) -> float:
         share = self.share(settings)
         long_shot = not lead.saving and chance(lead, tasks, share, settings) < LONG_SHOT
         return share / 4 if long_shot else share
+
+    @property
+    def confirmations(self) -> int:
+        """How many of `Gate`'s own shares come to what is spent, rounded up."""
+        return ceil(10 / self.left - 10 - 1e-9)
+
+    def confirmed(self) -> Budget:
+        """After one more of those."""
+        return Budget(10 / (self.confirmations + 11))
 
     def after(self, verdict: Verdict, alpha: float) -> Budget:
         lost = verdict.alpha_spent - verdict.alpha_returned
@@ -89,7 +104,7 @@ def pairs_needed(lead: Estimate, risk: float, settings: Settings, power: float =
         return None
     square = max(lead.disagreement, lead.gain)
     fixed = (NORMAL.inv_cdf(1 - risk) + NORMAL.inv_cdf(power)) ** 2 * square / lead.gain**2
-    return ceil(fixed if settings.scope == "sample" else 1.3 * fixed)  # a bet can stop early
+    return ceil(fixed if settings.scope == "sample" else BET_COST * fixed)
 
 
 def chance(lead: Estimate, tasks: int, risk: float, settings: Settings) -> float:
@@ -110,3 +125,12 @@ def is_due(steps: Sequence[Estimate], tasks: int, budget: Budget, settings: Sett
         return False
     pairs = log(1 / budget.share(settings)) / growth(gain, max(lead.disagreement, gain))
     return pairs <= min(QUICK_PAIRS, most_pairs(tasks, settings))
+
+
+def hearing_trials(lead: Estimate, tasks: int, budget: Budget, settings: Settings) -> int:
+    """A generous guess at the trials of the challenger's hearing."""
+    most = most_pairs(tasks, settings)
+    needed = pairs_needed(lead, budget.share(settings), settings, power=0.95) or most
+    if settings.scope == "sample":  # groups may need every row
+        return 2 * most + 20
+    return 2 * (most if lead.saving else min(most, needed)) + 4 * tasks

@@ -16,6 +16,8 @@ from gates.scores import Scores, Spread
 
 OWN_SHARE = 0.4  # sample scope: a stratum's own variance, as a share of the edit's
 USUAL_SLOPE = 0.7  # how far a child's score moves from its parent's towards the row's mean
+USUAL_RESIDUAL = 1.2  # a residual's variance, against that of one score on its row
+OWN_VARIANCE = 0.0
 PRIOR_ROWS = 8.0  # the weight of history in a stratum's variance
 TASK_VARIANCE = 0.002  # panel scope: of a task's own change, under most edits
 FLIP_CHANCE, FLIP_VARIANCE = 0.03, 0.4  # and when an edit fixes or breaks it
@@ -23,12 +25,12 @@ _NONE = Tally()
 
 
 class Option(NamedTuple):
-    """Up to `count` more observations of one stratum, each of `cost` trials and so much noise."""
+    """Up to `most` more observations of one stratum, each of `cost` trials and so much noise."""
 
     stratum: int
     noise: float
     cost: int
-    count: int
+    most: int
 
 
 class Strata:
@@ -118,11 +120,13 @@ class RowStrata(Strata):
         strata, options, done = [], [], self.changes
         self._waiting = [[row for row in rows[::-1] if row not in done] for rows in self._rows]
         for at, seen in enumerate(self._spreads(self._residuals(done))):
-            variance = seen.variance(1.2 * self._variances[at], PRIOR_ROWS)
+            # About zero, not the mean: or one flip on a steady row would pass for a sure effect.
+            usual = PRIOR_ROWS * USUAL_RESIDUAL * self._variances[at]
+            variance = (seen.squares + usual) / (seen.count + PRIOR_ROWS)
             weight = len(self._rows[at]) / len(self.case.tasks)
             noise = variance / seen.count if seen.count else inf
             loading = self._variances[at] / self._usual
-            strata.append(Stratum(weight, loading, 0.0, OWN_SHARE, seen.mean, noise))
+            strata.append(Stratum(weight, loading, OWN_VARIANCE, OWN_SHARE, seen.mean, noise))
             if waiting := self._waiting[at]:
                 # The parent's trial will serve its later races too, so it is not charged.
                 options.append(Option(at, variance, 1, len(waiting)))

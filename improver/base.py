@@ -28,6 +28,8 @@ class Past:
     source: Path  # its visible files
     score: float | None = None  # estimated mean score
     tokens: float | None = None  # per trial
+    interval: tuple[float, float] | None = None  # of its change against its parent
+    kept: bool = False  # in the challenger, whether promoted yet or not
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,13 @@ class Brief:
     suggestions: Sequence[str] = ()  # near misses to repair and candidates to merge
     problems: Sequence[str] = ()  # why the checks refused the last edit; asks for a repair
     result: Past | None = None  # when reflecting: the candidate just judged
-    failures: Sequence[tuple[str, int]] = ()  # the champion's training failures, by cause
+    failures: Sequence[tuple[str, int]] = ()  # the parent's training failures, by cause
+    challenger: Past | None = None  # the champion plus unproven steps; if there is one, edit that
+
+    @property
+    def parent(self) -> Past:
+        """The strategy in the worktree."""
+        return self.challenger or self.champion
 
 
 @dataclass(frozen=True)
@@ -105,6 +113,9 @@ class Desk(Protocol):
 
     async def try_draft(self, task_ids: Sequence[str] = ()) -> str:
         """Run the worktree as it stands on a few training tasks, and describe the results."""
+
+    def start_from(self, candidate: int) -> str:
+        """Put an earlier candidate's change in the worktree, and say what that now holds."""
 
 
 class Improver(Protocol):

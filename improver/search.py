@@ -30,17 +30,17 @@ class SearchImprover:
 
     async def reflect(self, brief: Brief, desk: Desk) -> str:
         assert brief.result
-        space = Space(brief.champion.source / self.file)
+        space = Space(brief.parent.source / self.file)
         point = space.point_in(brief.result.source / self.file)
         lines = [f"Tried {space.describe(point)}." if point else "No point was tried."]
         if brief.failures:
             lines += ["## Current bottleneck", f"- Most training failures: {brief.failures[0][0]}."]
-        if lead := _lead(space, self._tried(space, brief), brief.champion):
+        if lead := _lead(space, self._tried(space, brief), brief.parent):
             lines += ["## Leads", lead]
         return "\n".join(lines)
 
     def _tried(self, space: Space, brief: Brief) -> list[tuple[Point, Past]]:
-        pasts = {past.id: past for past in [*brief.history, brief.champion]}.values()
+        pasts = {past.id: past for past in [*brief.history, brief.champion, brief.parent]}.values()
         points = ((space.point_in(past.source / self.file), past) for past in pasts)
         return [(point, past) for point, past in points if point is not None]
 
@@ -88,11 +88,13 @@ def _ranges(space: Space) -> dict[str, Any]:
     }
 
 
-def _lead(space: Space, tried: list[tuple[Point, Past]], champion: Past) -> str | None:
+def _lead(space: Space, tried: list[tuple[Point, Past]], parent: Past) -> str | None:
     rivals = [pair for pair in tried if pair[1].outcome in ("rejected", "inconclusive")]
+    rivals = [pair for pair in rivals if not pair[1].kept]
     if not rivals:
         return None
     point, best = max(rivals, key=lambda pair: pair[1].score or 0.0)
-    if (best.score or 0.0) <= (champion.score or 0.0) + NOISE:
+    ruled_out = best.interval is not None and best.interval[1] <= NOISE
+    if ruled_out or (best.score or 0.0) <= (parent.score or 0.0) + NOISE:
         return None
     return f"- Unproven, but may beat the champion: {space.describe(point)} [candidate {best.id}]"

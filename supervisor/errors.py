@@ -33,3 +33,7 @@ class LimitReached(SupervisorError):
     """A budget ran out, which is a normal end."""
 
     exit_code = 0
+
+
+class ScriptsEdited(Outage):
+    """A grader or harness script changed during a trial, whose score is therefore discarded."""

@@ -68,7 +68,7 @@ class Delete(Tool):
 
 
 class Shell(Tool):
-    """Run a command with sh in the strategy's folder. Only that folder and HOME last."""
+    """Run a command with sh in the strategy's folder. That and $SUPERVISOR_SCRATCH last."""
 
     command: str = Field(pattern=r"^[^\x00]+$")
     seconds: int = Field(60, ge=1, le=600)
@@ -78,6 +78,12 @@ class TryDraft(Tool):
     """Run the strategy as it stands on a few training tasks, or those named. Trials are limited."""
 
     task_ids: list[str] = []
+
+
+class StartFrom(Tool):
+    """Drop your edits and take up an earlier candidate's change, to repair or extend it."""
+
+    candidate: int = Field(ge=0)
 
 
 class More(Tool):
@@ -102,10 +108,11 @@ TOOLS: dict[str, type[Tool]] = {
     "delete": Delete,
     "shell": Shell,
     "try_draft": TryDraft,
+    "start_from": StartFrom,
     "more": More,
     "finish": Finish,
 }
-EDITING = ("edit", "write", "delete", "shell")
+EDITING = ("edit", "write", "delete", "shell", "start_from")
 
 
 class BadCall(Exception):
@@ -170,6 +177,8 @@ class Toolbox:
                 return "Submitted."
             case TryDraft():
                 return await self.desk.try_draft(tool.task_ids)
+            case StartFrom():
+                return self.desk.start_from(tool.candidate)
             case Shell():
                 return await self._shell(tool)
             case _:

@@ -33,7 +33,7 @@ class Changes:
         return []
 
     def _change(self, candidate: Candidate) -> tuple[Lines, Lines]:
-        before, after = self._lines(candidate.proposed.parent), self._lines(candidate.commit)
+        before, after = self._lines(candidate.parent), self._lines(candidate.commit)
         return after - before, before - after
 
     def _lines(self, commit: str) -> Lines:

@@ -56,7 +56,7 @@ def _versions(entries: Sequence[Entry]) -> Iterator[tuple[str, float, str]]:
     for entry in entries:
         if isinstance(record := entry.record, LessonsWritten):
             by = f"candidate {record.candidate}" if record.candidate else "a person"
-            yield record.text, entry.at, "a review" if record.refiled else by
+            yield record.text, entry.at, "a hearing or a review" if record.refiled else by
 
 
 def _successor_of(gone: list[tuple[Claim, Life]], claim: Claim) -> Life | None:

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, floor
 
 from supervisor.audit.contradictions import Changes
 from supervisor.audit.finding import Finding
 from supervisor.audit.reading import Claim, mentions
 from supervisor.evidence.archive import archive
 from supervisor.journal.state import Candidate, State
-from supervisor.lessons.draft import EXHAUSTED, PARTIAL, WORKED
-from supervisor.lessons.revise import figures
+from supervisor.lessons.draft import EXHAUSTED, JUDGED, WORKED
+from supervisor.lessons.revise import figures, trials_behind
 from supervisor.text import one_line
 
 OUTCOMES = "promoted|rejected|inconclusive|invalid|reverted|pending|awaiting_approval"
@@ -51,6 +52,8 @@ class LessonChecker:
         if claim.section and not claim.cited:
             advice = "Add [candidate N], or move it under a heading of your own."
             yield "uncited", f"cites no candidate. {advice}", None
+        if not set(claim.cited).isdisjoint(self.state.unfiled):
+            return  # its verdict has just changed, and the next command refiles it
         yield from self._misquotes(claim)
         cited = [known[number - 1] for number in claim.cited if 1 <= number <= len(known)]
         if not cited or not claim.section:
@@ -61,7 +64,7 @@ class LessonChecker:
         hypothesis = any(claim.words[:80] in " ".join(c.proposed.rationale.split()) for c in cited)
         if not hypothesis and not HOPE.search(claim.words):
             yield from self._unsupported_points(claim, cited)
-        if claim.section in (WORKED, EXHAUSTED, PARTIAL):
+        if claim.section in JUDGED:
             yield from _misfiled(claim, cited) or self.changes.against(claim.section, cited)
 
     def _misquotes(self, claim: Claim) -> Iterator[Problem]:
@@ -91,9 +94,10 @@ class LessonChecker:
     def _plausible(self, candidate: Candidate) -> tuple[float, float]:
         if not candidate.verdict:
             return 0.0, 0.0
-        if interval := candidate.verdict.interval:
-            return 100 * interval[0], 100 * interval[1]
-        old, new = (self._levels.get(c) for c in (candidate.proposed.parent, candidate.commit))
+        intervals = [each.interval for each in (candidate.verdict, candidate.estimate) if each]
+        if bounds := [100 * bound for interval in intervals for bound in interval or ()]:
+            return min(bounds), max(bounds)
+        old, new = (self._levels.get(c) for c in (candidate.parent, candidate.commit))
         if old is None or new is None:
             return -100.0, 100.0
         return 100 * (new - old) - ROUGH, 100 * (new - old) + ROUGH
@@ -112,13 +116,19 @@ def _agrees(bracket: str, candidate: Candidate) -> bool:
     """A bracket may leave figures out. Those that it gives must be the record's."""
     said = bracket.partition(":")[2].lower()
     gain = candidate.verdict.gain if candidate.verdict else None
+    gain, bounds = candidate.change or (gain, None)
+    spans = [tuple(map(int, span)) for span in re.findall(r"\(([+-]\d+) to ([+-]\d+)\)", said)]
     outcomes = re.findall(OUTCOMES, said)
     points = [float(n) for n in re.findall(r"([+-]?\d+(?:\.\d+)?) points?", said)]
     trials = [int(n.replace(",", "")) for n in TRIALS.findall(said)]
     return (
         all(outcome == candidate.outcome for outcome in outcomes)
         and all(gain is not None and abs(100 * gain - n) <= 0.5001 for n in points)
-        and all(n == candidate.trials for n in trials)
+        and all(
+            bounds and span == (floor(100 * bounds[0]), ceil(100 * bounds[1])) for span in spans
+        )
+        and all(n in (candidate.trials, trials_behind(candidate)) for n in trials)
+        and ("unproven" not in said or candidate.unproven)
     )
 
 

@@ -89,16 +89,17 @@ def check_refs(entries: Sequence[Entry], state: State, repo: Repo) -> Iterator[F
         message = f"It points at {found}, but the journal's champion is {state.champion[:10]}."
         yield Finding("refs", CHAMPION, message)
     for candidate in state.candidates:
-        name, commit = f"refs/candidates/{candidate.id}", candidate.commit
+        name, commit = f"refs/candidates/{candidate.id}", candidate.proposed.commit
         found = refs.pop(name, "nothing")
         if found != commit:
             message = f"It points at {found[:10]}, but candidate {candidate.id} is {commit[:10]}."
             yield Finding("refs", name, message, candidate.id)
         elif repo.parents(commit) != [candidate.proposed.parent]:
-            message = (
-                f"Candidate {candidate.id} is not a child of the champion it was heard against."
-            )
+            message = f"Candidate {candidate.id} is not a child of the strategy it was made from."
             yield Finding("refs", name, message, candidate.id)
+        elif candidate.place and repo.parents(candidate.commit) != [candidate.parent]:
+            message = f"Candidate {candidate.id} was rebased to a commit that is lost or elsewhere."
+            yield Finding("refs", f"refs/steps/{candidate.commit[:12]}", message, candidate.id)
     refs.pop(f"refs/candidates/{len(state.candidates) + 1}", None)
     for name in (name for name in refs if name.startswith("refs/candidates/")):
         yield Finding("refs", name, "The journal has no such candidate. Its end may be cut off.")

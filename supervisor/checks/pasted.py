@@ -21,6 +21,9 @@ SERIAL = re.compile(
     r"|^(?=.*\d)[\da-f-]{8,}$|\w+[-_]\w+[-_]\w+"
 )
 MOST_REPORTED = 5
+# Thai, Lao, Tibetan, Myanmar, Khmer, Chinese and Japanese, which put no spaces between words.
+UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+LETTER = rf"[^\W{UNSPACED}]"
 
 
 def find_pasted(parent: Files, files: Files, tasks: Sequence[Task]) -> list[Violation]:
@@ -59,13 +62,21 @@ def _marks(tasks: Sequence[Task]) -> Iterator[tuple[str, str, str]]:
             yield from (("a task's id", f"{quote}{name}{quote}", "") for quote in "\"'")
             yield from [("a task's id with its answer", name, answer)] if answer else []
         # A short text such as "lost card" may be a fair keyword for a label.
-        specific = len(text.split()) >= 5 if labels else len(text) >= 3
-        if len(text) >= LONG_INPUT:
+        specific = _words(text) >= 5 if labels else len(text) >= 3
+        if len(text) + 2 * _unspaced(text) >= LONG_INPUT:
             yield "a task's text", text, ""
         elif specific and answer and text not in answers:
             yield "a task's text with its answer", text, answer
         if not labels and answers[answer] == 1 and _distinctive_answer(answer):
             yield "the answer to one task", answer, ""
+
+
+def _unspaced(text: str) -> int:
+    return 0 if text.isascii() else len(re.findall(f"[{UNSPACED}]", text))
+
+
+def _words(text: str) -> int:
+    return len(text.split()) + _unspaced(text) // 2
 
 
 def distinctive_id(name: str) -> bool:
@@ -74,15 +85,15 @@ def distinctive_id(name: str) -> bool:
 
 
 def _distinctive_answer(answer: str) -> bool:
-    return len(answer.split()) >= 5 or (
-        len(answer) >= 6 and bool(re.search("[1-9].*[1-9]", answer))
-    )
+    return _words(answer) >= 5 or (len(answer) >= 6 and bool(re.search("[1-9].*[1-9]", answer)))
 
 
 def _places(mark: str, text: str) -> list[int]:
-    if mark not in text:
+    if not mark or mark not in text:
         return []
-    return [match.start() for match in re.finditer(rf"(?<!\w){re.escape(mark)}(?!\w)", text)]
+    before, after = (bool(re.match(LETTER, end)) or end.isascii() for end in (mark[0], mark[-1]))
+    pattern = f"(?<!{LETTER})" * before + re.escape(mark) + f"(?!{LETTER})" * after
+    return [match.start() for match in re.finditer(pattern, text)]
 
 
 def _line_at(lines: list[tuple[int, str]], offset: int) -> int:

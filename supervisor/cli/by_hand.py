@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 def propose(
     discard: Annotated[bool, typer.Option("--discard", help="Drop the open one's edits.")] = False,
+    base: Annotated[
+        int | None, typer.Option("--from", metavar="ID", help="Start from this candidate's change.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Open a worktree and the evidence, for you or an interactive agent to work in."""
@@ -24,7 +27,7 @@ def propose(
 
     async def work(rig: "Rig") -> str:
         catch_up(rig)
-        return await open_proposal(rig, discard)
+        return await open_proposal(rig, discard, base)
 
     workspace = here()
     brief = with_rig(workspace, work, quiet=as_json)
@@ -63,7 +66,8 @@ def submit(
     from supervisor.cli.wiring import with_rig
     from supervisor.loop import by_hand
     from supervisor.loop.syncing import catch_up
-    from supervisor.reports.status import candidate_of
+    from supervisor.reports.challenger import lead_lines
+    from supervisor.reports.status import candidate_of, status_of
 
     async def work(rig: "Rig") -> None:
         catch_up(rig)
@@ -75,6 +79,8 @@ def submit(
             raise CheckFailed(
                 f"Your edits stay in {rig.workspace.proposal} until the next propose."
             )
+        for line in lead_lines(status_of(rig.workspace, rig.state)["lead"]):
+            rig.report.say(line)
         rig.report.say(
             f"Its evidence is in {rig.workspace.evidence}/candidates/{candidate.id}. Add what you "
             f'learnt with `supervisor reflect {candidate.id} "..."`: a diagnosis, then any bullets '

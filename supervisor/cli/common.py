@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -13,8 +14,25 @@ from supervisor.text import one_line, printable
 
 if TYPE_CHECKING:
     from supervisor.config.workspace import Workspace
+    from supervisor.journal.state import State
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+class Target(StrEnum):
+    champion = "champion"
+    challenger = "challenger"
+
+
+Which = Annotated[Target, typer.Argument(help="The challenger has unproven steps too.")]
+
+
+def wants_challenger(state: "State", which: Target) -> bool:
+    if not state.champion:
+        raise BadInput("There is no champion yet. Run `supervisor run` first.")
+    if which is Target.challenger and not state.steps:
+        raise BadInput("No unproven step is kept, so there is no challenger. Leave that word out.")
+    return which is Target.challenger
 
 
 def here() -> "Workspace":

@@ -40,7 +40,7 @@ async def _examine(rig: "Rig") -> list[Finding]:
 
 
 def _tasks(rig: "Rig") -> list[Finding]:
-    from gates import caveats
+    from supervisor.evidence.facts import caveats_of
 
     tasks, settings = rig.tasks, rig.config.gate_table.settings()
     sizes = ", ".join(f"{len(listed):,} {name}" for name, listed in vars(tasks).items())
@@ -55,7 +55,8 @@ def _tasks(rig: "Rig") -> list[Finding]:
         said = f"the strategy is not given {some(withheld)}; tasks.public lists what it may see"
         findings.append(("ok", "tasks", said))
     findings.append(("ok", "gate", f"{settings.scope} scope, alpha {settings.alpha:g}"))
-    return findings + [("warning", "gate", c) for c in caveats(len(tasks.validation), settings)]
+    caveats = caveats_of(rig.config, len(tasks.validation), rig.state.climb.budget)
+    return findings + [("warning", "gate", caveat) for caveat in caveats]
 
 
 def _strategy(rig: "Rig") -> Finding:

@@ -11,7 +11,7 @@ from supervisor.cli.common import Json, here, print_json, say, when
 from supervisor.cli.reading import find_candidate
 from supervisor.cli.tune import From, wins_of
 from supervisor.errors import BadInput
-from supervisor.text import one_line, plural, write_atomically
+from supervisor.text import one_line, plural, some, write_atomically
 
 if TYPE_CHECKING:
     from supervisor.config.workspace import Workspace
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from supervisor.journal.state import State
 
 Only = Annotated[int | None, typer.Option("--candidate", metavar="ID", help="Only this one's.")]
-Strategy = Annotated[str | None, typer.Argument(help="An id, `first` or `champion`.")]
+Strategy = Annotated[str | None, typer.Argument(help="An id, `first`, `champion` or `challenger`.")]
 JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -64,7 +64,7 @@ def diff(a: Strategy = None, b: Strategy = None, as_json: Json = False) -> None:
         raise BadInput("Nothing has run yet. Start with `supervisor run`.")
     if a and b is None and a.isdecimal():
         candidate = find_candidate(state, int(a))
-        old, new = candidate.proposed.parent, candidate.commit
+        old, new = candidate.parent, candidate.commit
     elif b is None:
         old, new = state.first, _commit(state, a or "champion")
     else:
@@ -82,9 +82,10 @@ def diff(a: Strategy = None, b: Strategy = None, as_json: Json = False) -> None:
 def _commit(state: "State", name: str) -> str:
     if name.isdecimal():
         return find_candidate(state, int(name)).commit
-    if name not in ("first", "champion"):
-        raise BadInput(f"{name!r} names no strategy. Give a candidate's id, first or champion.")
-    return state.first if name == "first" else state.champion
+    named = {"first": state.first, "champion": state.champion, "challenger": state.challenger}
+    if name not in named:
+        raise BadInput(f"{name!r} names no strategy. Give a candidate's id, or {some(named)}.")
+    return named[name]
 
 
 def export(

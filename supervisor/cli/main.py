@@ -93,7 +93,7 @@ for _command in (
     *(init.init, doctor.doctor, plan.plan, running.run, reading.status, reading.show),
     *(reading.frontier, sealed.test, running.apply, compare.compare),
     *(history.log, history.diff, history.export, report.report, replay.replay, audit.audit),
-    *(pulls.pr, reviewing.approve, reviewing.revert, trimming.gc),
+    *(pulls.pr, reviewing.approve, reviewing.revert, reviewing.renew, trimming.gc),
     *(by_hand.propose, by_hand.attempt, by_hand.submit, by_hand.reflect),
     *(study.study, triage.triage, tune.tune),
 ):

@@ -19,7 +19,7 @@ def plan(
     iterations: Annotated[int, typer.Option("--iterations", "-n", min=1, help="Of the run.")] = 50,
     as_json: Json = False,
 ) -> None:
-    """From the baseline: the noise, the smallest gain that can be shown, and a run's cost."""
+    """From the baseline: the noise, the points that a run can win, and its cost."""
     from supervisor.cli.wiring import with_rig
     from supervisor.loop.run import measure
     from supervisor.loop.syncing import catch_up
@@ -42,7 +42,8 @@ def plan(
     dollars = "" if expected["dollars"] is None else f"${expected['dollars']:,.2f}, "
     return say(
         f"The champion scores {result['mean_score']:.1%} on {plural(len(tasks), 'task')}.",
-        "Smallest gain kept 80% of the time: "
+        *_points(result),
+        f"Smallest {'lead proven' if result['points_won'] else 'gain kept'} 80% of the time: "
         + (f"{100 * gain:.0f} points spread out" if gain else "none spread out")
         + (f", or {plural(fix, 'task')} fixed." if fix else "."),
         f"A useless candidate costs the gate about {result['useless_trials']:,} trials"
@@ -54,11 +55,25 @@ def plan(
     )
 
 
+def _points(result: dict[str, Any]) -> list[str]:
+    if not result["points_won"]:
+        return []
+    low, mean, high = (100 * points for points in result["points_won"])
+    return [
+        f"If edits are like those of published optimiser runs, {result['iterations']} of them win "
+        f"about {mean:.0f} proven points ({low:.0f} to {high:.0f} in simulated runs), and "
+        f"{100 * result['points_offered']:.0f} with the unproven steps."
+    ]
+
+
 def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
     import gates
+    from gates.outlook import forecast_climb
+    from supervisor.config.schema import CLIMB
     from supervisor.errors import BadInput
     from supervisor.loop.hearings import rebuild_gate
-    from supervisor.trials.stream import stream_rows
+    from supervisor.loop.measuring import study_pool
+    from supervisor.trials.stream import stream_rows, unlearned
 
     config, state = rig.config, rig.state
     gate = rebuild_gate(rig.state, rig.make_gate, config.gate_table.model_dump())
@@ -70,7 +85,7 @@ def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
     ]
     each_dollars = fmean(trial.usage.dollars or 0.0 for trial in own)
     studied = min(
-        config.evidence.candidate_trials, len(state.batch(state.training_batch(state.champion)))
+        config.evidence.candidate_trials, len(state.batch(state.training_batch(state.challenger)))
     )
     beside = iterations * (studied + bool(studied))  # the training sample and the smoke trial
     streamed = iterations * len(stream_rows(config, rig.tasks))  # one at a time
@@ -82,7 +97,14 @@ def _forecast(rig: "Rig", iterations: int) -> dict[str, Any]:
     if config.limits.minutes and each_minutes:
         caps.append(int(config.limits.minutes / each_minutes))
     room = max(0, min(caps) - beside) if caps else None
-    forecast = gates.forecast(gate, candidates=iterations, width=config.workers, max_trials=room)
+    given: dict[str, Any] = {"candidates": iterations, "max_trials": room}
+    if config.gate_table.rule == CLIMB:
+        rows = len(unlearned(config, rig.tasks))
+        given |= {"train": rows, "studied": min(rows, len(study_pool(rig)))}
+        forecast = forecast_climb(gate, budget=state.climb.budget, **given)
+        beside += forecast.steps * len(state.batch(state.training_batch(state.challenger)))
+    else:
+        forecast = gates.forecast(gate, width=config.workers, **given)
     total = forecast.run_trials + beside
     priced = any(trial.usage.dollars is not None for trial in own)
     return asdict(forecast) | {

@@ -21,6 +21,7 @@ ROWS = 20
 def status(as_json: Json = False) -> None:
     """The champion, every candidate's verdict, and what it all cost."""
     from supervisor.journal.store import read_state
+    from supervisor.reports.challenger import budget_warning, lead_lines
     from supervisor.reports.status import status_of
 
     workspace = here()
@@ -30,16 +31,24 @@ def status(as_json: Json = False) -> None:
         return print_json(data)
     if not state.champion:
         return say("Nothing has run yet. Start with `supervisor run`.")
-    rows = [(c.id, c.outcome, c.trials, c.reason) for c in state.candidates]
+    rows = [(c.id, _outcome(c), c.trials, c.reason) for c in state.candidates]
     if rows:
         say(table(("id", "outcome", "trials", "reason"), rows), "")
     budget = data["error_budget"]
     waiting = "" if data["applied"] else "; `supervisor apply` writes it to your folder"
+    if state.steps and state.folder == state.challenger:
+        waiting = "; your folder has the unproven challenger"
+    renewed = f", since the last of {plural(budget['renewals'], 'renewal')}" * bool(
+        budget["renewals"]
+    )
     say(
         f"Champion: {state.champion[:10]}{waiting}",
+        *lead_lines(data["lead"]),
         f"Spent: {plural(state.iterations, 'iteration')}, {plural(state.trials, 'trial')}, "
         f"{state.usage}",
-        f"Error budget: {budget['spent']:.4f} of {budget['alpha']:g} used",
+        f"Error budget: {budget['spent']:.4f} of {budget['alpha']:g} used, "
+        f"{budget['left']:.4f} left{renewed}",
+        *filter(None, [budget_warning(budget)]),
         f"Looks at the sealed tasks: {len(state.looks)}",
     )
     if state.awaiting:
@@ -57,6 +66,10 @@ def status(as_json: Json = False) -> None:
     return None
 
 
+def _outcome(candidate: "Candidate") -> str:
+    return "inconclusive (kept)" if candidate.unproven else candidate.outcome
+
+
 def find_candidate(state: "State", number: int) -> "Candidate":
     if not 1 <= number <= len(state.candidates):
         known = (
@@ -72,33 +85,38 @@ def show(
     as_json: Json = False,
 ) -> None:
     """One candidate: its hypothesis, diff, verdict, per-task table and diagnosis."""
+    from supervisor.journal.records import task_of
     from supervisor.journal.store import read_state
     from supervisor.lessons.draft import parse_draft
     from supervisor.loop.trimming import trimmed_candidates
     from supervisor.repo.objects import Repo
     from supervisor.reports.status import candidate_of
-    from supervisor.reports.verdict import HEADER, gain_line, task_rows
+    from supervisor.reports.verdict import HEADER, gain_lines, task_rows
 
     workspace = here()
     state = read_state(workspace.journal)
     candidate = find_candidate(state, candidate_id)
     trimmed = candidate.id in [each.id for each in trimmed_candidates(state)]
     proposed, verdict = candidate.proposed, candidate.verdict
-    diff = Repo(workspace.git).diff(proposed.parent, proposed.commit)
+    diff = Repo(workspace.git).diff(candidate.parent, candidate.commit)
     diagnosis = parse_draft(candidate.draft or "").diagnosis
     if as_json:
         more = {"diff": diff, "diagnosis": diagnosis, "violations": proposed.violations}
         return print_json(candidate_of(candidate) | more | {"verdict": verdict, "trimmed": trimmed})
     say(
-        f"Candidate {candidate.id} ({proposed.origin}, {proposed.commit[:10]}): {candidate.outcome}"
+        f"Candidate {candidate.id} ({proposed.origin}, {candidate.commit[:10]}): "
+        f"{_outcome(candidate)}"
     )
     say(*([violation.message for violation in proposed.violations] or [candidate.reason]))
     if verdict:
         say(
-            *[f"The gate had said: {verdict.reason}"] * bool(candidate.reverted), gain_line(verdict)
+            *[f"The gate had said: {verdict.reason}"] * bool(candidate.reverted),
+            *gain_lines(candidate),
         )
     if proposed.rehears:
         say(f"This is candidate {proposed.rehears}'s change, heard again.")
+    if proposed.based_on:
+        say(f"It builds on candidate {some(map(str, proposed.based_on))}.")
     if proposed.saw_validation:
         say(SHOWN)
     if trimmed:
@@ -108,26 +126,30 @@ def show(
         say(f"Diagnosis: {diagnosis}")
     if verdict and verdict.tasks:
         rows, more_rows = task_rows(verdict, None if every else ROWS)
-        inputs = _inputs(workspace)
+        raced = candidate.race and not verdict.confirmed
+        header = ["parent" if raced and name == "champion" else name for name in HEADER]
+        inputs = _inputs(workspace, training=task_of(verdict.tasks[0].task)[0] == "train")
         rows = [[*row, one_line(inputs.get(row[0], ""), 50)] for row in rows]
         say(
             "",
-            table((*HEADER, "input"), rows),
+            table((*header, "input"), rows),
             *[f"and {more_rows} more (--all)"] * bool(more_rows),
         )
     return say("", diff.rstrip())
 
 
-def _inputs(workspace: "Workspace") -> dict[str, str]:
+def _inputs(workspace: "Workspace", training: bool) -> dict[str, str]:
     """An id may be only a hash. The record stays readable without the task file."""
+    from supervisor.journal.records import TRAINING
     from supervisor.tasks.task import as_text, load_tasks
 
     config = workspace.config.tasks
+    name, prefix = (config.train, TRAINING) if training else (config.validation, "")
     try:
-        tasks = load_tasks(workspace.path(config.validation), config)
+        tasks = load_tasks(workspace.path(name), config) if name else []
     except BadInput:
         return {}
-    return {task.id: as_text(task.row["input"]) for task in tasks}
+    return {prefix + task.id: as_text(task.row["input"]) for task in tasks}
 
 
 def frontier(

@@ -41,18 +41,21 @@ def replay(
         raise BadInput(f"{given[0]} and {given[1]} do not go together. Give one of them.")
     if every == (candidate_id is not None):
         raise BadInput("Give a candidate's id, or --all. `supervisor status` lists the ids.")
-    if onto not in (None, "champion"):
-        raise BadInput("Only the champion can be built on: write --onto champion.")
+    if onto not in (None, "champion", "challenger"):
+        raise BadInput("Only the champion, with any kept steps, is built on: --onto champion.")
     workspace = here()
     state = read_state(workspace.journal)
     if candidate_id is None:
         return _offline(workspace, [c.id for c in state.candidates], None, as_json)
-    candidate = find_candidate(state, candidate_id)
     if checkout:
-        check_out(workspace, candidate.commit, checkout)
+        # Candidate 0, as the evidence has it, is the strategy that the baseline measured.
+        first = state.epoch_start if candidate_id == 0 else ""
+        commit = first or find_candidate(state, candidate_id).commit
+        check_out(workspace, commit, checkout)
         if as_json:
-            return print_json({"id": candidate.id, "commit": candidate.commit, "folder": checkout})
-        return say(f"Wrote candidate {candidate.id} ({candidate.commit[:10]}) to {checkout}.")
+            return print_json({"id": candidate_id, "commit": commit, "folder": checkout})
+        return say(f"Wrote candidate {candidate_id} ({commit[:10]}) to {checkout}.")
+    candidate = find_candidate(state, candidate_id)
     if onto:
         return _onto(workspace, candidate.id, as_json)
     if live:
@@ -136,6 +139,7 @@ def _live(workspace: "Workspace", number: int, task: str | None, as_json: bool) 
 def _onto(workspace: "Workspace", number: int, as_json: bool) -> None:
     from supervisor.cli.wiring import with_rig
     from supervisor.loop.by_hand import require_idle
+    from supervisor.loop.challenging import open_chain
     from supervisor.loop.rehearing import rehear_on_request
     from supervisor.loop.run import measure, settle
     from supervisor.loop.syncing import catch_up
@@ -144,11 +148,17 @@ def _onto(workspace: "Workspace", number: int, as_json: bool) -> None:
     async def work(rig: "Rig") -> None:
         catch_up(rig)
         state = rig.state
-        if not (state.pending and state.pending.proposed.rehears == number):  # else it resumes
-            require_idle(rig)
+        heard = state.candidates[number - 1]
+        if heard.unproven:  # it is in the challenger already, so that is what gets a new hearing
             await measure(rig)
-            await rehear_on_request(rig, state.candidates[number - 1])
-        heard = state.candidates[-1]
+            if not state.climb.hearing:
+                open_chain(rig)
+        else:
+            if not (state.pending and state.pending.proposed.rehears == number):  # else it resumes
+                require_idle(rig)
+                await measure(rig)
+                await rehear_on_request(rig, heard)
+            heard = state.candidates[-1]
         await settle(rig)
         if as_json:
             print_json(candidate_of(heard))

@@ -1,4 +1,4 @@
-"""`approve` and `revert`."""
+"""`approve`, `revert` and `renew`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -39,7 +39,7 @@ def revert(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Take a promotion out, and hear again the promotions that were built on it."""
+    """Take a step out, and hear again those that were proven with it or built on it."""
     from supervisor.cli.wiring import opened, secrets_of, with_rig
     from supervisor.journal.store import read_state
     from supervisor.loop import reviewing
@@ -66,10 +66,13 @@ def revert(
         lines.append(f"The hearing of candidate {heard.id}, which was under way, is dropped.")
     if state.rehearings:
         when = "The next run hears them" if later else "They are now heard"
-        lines.append(f"Built on it: {some(map(str, state.rehearings))}. {when} without it.")
+        lines.append(
+            f"Built on it or proven with it: {some(map(str, state.rehearings))}. {when} without it."
+        )
     if not as_json:
         say(*lines)
-    if not later and (state.rehearings or (state.pending and state.pending.proposed.rehears)):
+    begun = state.climb.hearing or (state.pending and state.pending.proposed.rehears)
+    if not later and (state.rehearings or begun):
         # An interrupted run may still be waiting for its improver's diagnosis.
         pending = state.pending
         reflecting = bool(pending and pending.draft is None and not pending.proposed.rehears)
@@ -79,3 +82,27 @@ def revert(
         print_json(status_of(workspace, state))
     else:
         say("If your strategy folder has the change, `supervisor apply` takes it out.")
+
+
+def renew(
+    reason: Annotated[str, typer.Option(help="Why. It goes on the record.")] = "",
+    as_json: Json = False,
+) -> None:
+    """Make the error budget whole again. Its guarantee then holds for each period apart."""
+    from supervisor.cli.wiring import opened, secrets_of
+    from supervisor.loop import reviewing
+    from supervisor.reports.challenger import budget_of
+
+    if not reason.strip():
+        raise BadInput('Say why, for the record: --reason "..."')
+    workspace = here()
+    with opened(workspace) as (journal, _):
+        reviewing.renew_budget(journal, secrets_of(workspace.config).hide(reason))
+    budget = budget_of(journal.state, workspace.config.gate_table.settings())
+    if as_json:
+        return print_json(budget)
+    ever = min(1.0, budget["alpha"] * (budget["renewals"] + 1))
+    return say(
+        f"The error budget is {budget['alpha']:g} again. The chance of a false promotion is at "
+        f"most that from now on, and at most {ever:g} over the workspace's whole life."
+    )

@@ -4,8 +4,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from supervisor.cli.common import Json, here, overriding, print_json, say
-from supervisor.errors import BadInput, CheckFailed
+from supervisor.cli.common import (
+    Json,
+    Target,
+    Which,
+    here,
+    overriding,
+    print_json,
+    say,
+    wants_challenger,
+)
+from supervisor.errors import CheckFailed
 from supervisor.text import plural, some
 
 if TYPE_CHECKING:
@@ -22,7 +31,7 @@ def run(
     max_trials: Annotated[int | None, typer.Option(help="Stop after so many in this run.")] = None,
     max_minutes: Annotated[float | None, typer.Option(help="Stop after so long.")] = None,
     plateau: Annotated[
-        int | None, typer.Option(help="Stop after so many iterations without a promotion.")
+        int | None, typer.Option(help="Stop after so many iterations in which nothing is kept.")
     ] = None,
     drop_pending: Annotated[
         bool, typer.Option("--drop-pending", help="Give up on the unfinished candidate first.")
@@ -34,6 +43,7 @@ def run(
     from supervisor.loop import run as loop
     from supervisor.loop import tidying
     from supervisor.loop.syncing import catch_up
+    from supervisor.reports.challenger import budget_warning, lead_lines
     from supervisor.reports.status import status_of
 
     limits = {"dollars": max_dollars, "trials": max_trials, "minutes": max_minutes}
@@ -47,39 +57,47 @@ def run(
         tidying.renew_memory(rig)
         if drop_pending:
             tidying.drop_pending(rig)
-        reason = await loop.run(rig, iterations, workspace.config.limits)
         state = rig.state
+        if warning := budget_warning(status_of(workspace, state)["error_budget"]):
+            rig.report.say(f"Warning: {warning}")
+        reason = await loop.run(rig, iterations, workspace.config.limits)
         assert state.run
-        won = sum(c.outcome == "promoted" for c in state.candidates[state.run.first :])
+        won, status = state.run.promotions, status_of(workspace, state)
         rig.report.say(
             f"Stopped: {reason}. {plural(won, 'promotion')} in this run. "
             f"In all: {plural(state.trials, 'trial')}, {state.usage}."
         )
+        for line in lead_lines(status["lead"]):
+            rig.report.say(line)
+        if not warning and (warning := budget_warning(status["error_budget"])):
+            rig.report.say(f"Warning: {warning}")
         if won:
             rig.report.say("Next: `supervisor status`, `supervisor test`, `supervisor apply`.")
         if as_json:
-            print_json(status_of(workspace, state))
+            print_json(status)
 
     with_rig(workspace, work, improving=True, quiet=as_json)
 
 
-def apply(as_json: Json = False) -> None:
-    """Write the champion into your strategy folder, keeping your own edits."""
+def apply(which: Which = Target.champion, as_json: Json = False) -> None:
+    """Write the champion or the challenger into your strategy folder, keeping your own edits."""
     from supervisor.cli.wiring import opened, secrets_of
     from supervisor.loop.syncing import apply_champion
 
-    workspace = here()
+    workspace, name = here(), which.value
     with opened(workspace) as (journal, repo):
-        if not journal.state.champion:
-            raise BadInput("There is no champion yet. Run `supervisor run` first.")
-        written, conflicts = apply_champion(workspace, journal, repo, secrets_of(workspace.config))
-        champion = journal.state.champion
+        state, unproven = journal.state, wants_challenger(journal.state, which)
+        secrets = secrets_of(workspace.config)
+        written, conflicts = apply_champion(workspace, journal, repo, secrets, unproven)
     if as_json:
-        print_json({"champion": champion, "written": written, "conflicts": conflicts})
+        commits = {"champion": state.champion, name: state.folder}
+        print_json(commits | {"written": written, "conflicts": conflicts})
     elif written:
-        say(f"Wrote champion {champion[:10]} to {workspace.strategy}: {some(written)}.")
+        say(f"Wrote {name} {state.folder[:10]} to {workspace.strategy}: {some(written)}.")
     else:
-        say(f"{workspace.strategy} already has the champion.")
+        say(f"{workspace.strategy} already has the {name}.")
+    if unproven and not as_json:
+        say("It is unproven. The champion is unchanged, and `supervisor apply` goes back to it.")
     if conflicts:
         raise CheckFailed(
             f"Your edit and a promotion both changed {some(conflicts)}. Text files now hold both "

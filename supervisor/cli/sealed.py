@@ -4,13 +4,26 @@ from typing import Annotated, Any
 
 import typer
 
-from supervisor.cli.common import Json, here, overriding, print_json, say, table
+from supervisor.cli.common import (
+    Json,
+    Target,
+    Which,
+    here,
+    overriding,
+    print_json,
+    say,
+    table,
+    wants_challenger,
+)
 from supervisor.cli.reading import SHOWN
 from supervisor.errors import BadInput
 from supervisor.text import plural, some
 
+ARMS = ("first", "champion", "challenger")
+
 
 def test(
+    which: Which = Target.champion,
     limit: Annotated[int | None, typer.Option(min=1, help="Use so many tasks, by seed.")] = None,
     repeats: Annotated[int, typer.Option(min=1, help="Trials of each task.")] = 1,
     model: Annotated[
@@ -24,8 +37,7 @@ def test(
     from supervisor.reports.sealed import look
 
     workspace = here()
-    if not read_state(workspace.journal).champion:
-        raise BadInput("There is no champion yet. Run `supervisor run` first.")
+    unproven = wants_challenger(read_state(workspace.journal), which)
     if model:
         if not (own := workspace.config.model):
             raise BadInput("--model needs a [model] table in supervisor.toml, for the provider.")
@@ -35,22 +47,31 @@ def test(
             )
             workspace = type(workspace)(workspace.root, config, workspace.state)
         workspace = overriding(workspace, "model", name=model)
-    result = with_rig(workspace, lambda rig: look(rig, limit, repeats), quiet=as_json)
+    result = with_rig(workspace, lambda rig: look(rig, limit, repeats, unproven), quiet=as_json)
     if as_json:
         return print_json(result)
     gain = {name: 100 * value for name, value in result["gain"].items()}
     header = ("strategy", "commit", "score", "95% interval", "cost per solved task")
     say(
-        table(header, [_row(arm, result[arm]) for arm in ("first", "champion")]),
+        table(header, [_row(arm, result[arm]) for arm in ARMS if arm in result]),
         "",
         f"Sealed-test gain: {gain['mean']:+.1f} points (95% interval {gain['low']:+.1f} to "
         f"{gain['high']:+.1f}) on {plural(result['tasks'], 'task')}; {result['fixed']} fixed, "
         f"{result['broke']} broken.",
+        *[_lead(result["lead"])] if unproven else [],
         f"This was look {result['looks']}. Choosing by what you see here unseals these tasks.",
         *[f"Studies have used them too: {some(result['studies'])}."] * bool(result["studies"]),
         *[SHOWN] * result["validation_shown"],
     )
     return None
+
+
+def _lead(lead: dict[str, float]) -> str:
+    return (
+        f"The challenger against the champion: {100 * lead['mean']:+.1f} points (95% interval "
+        f"{100 * lead['low']:+.1f} to {100 * lead['high']:+.1f}). It stays unproven: no promotion "
+        "rests on sealed tasks."
+    )
 
 
 def _row(name: str, arm: dict[str, Any]) -> list[str]:

@@ -34,6 +34,7 @@ from supervisor.journal.store import Journal
 from supervisor.loop.decide import limit_reached
 from supervisor.loop.hearings import MakeGate
 from supervisor.loop.rig import Reviewer, Rig
+from supervisor.loop.scripts import Watcher
 from supervisor.models.download import model_file
 from supervisor.models.local import LocalProvider
 from supervisor.redaction import Secrets
@@ -54,7 +55,8 @@ from supervisor.trials.runner import TrialRunner
 from supervisor.tuning.serving import Adapters
 
 T = TypeVar("T")
-RULES = {"default": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
+# The default rule races its candidates; gates.Gate then keeps the champion's history.
+RULES = {"default": gates.Gate, "any-task": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
 
 
 def with_rig(
@@ -141,7 +143,7 @@ async def _rig(
         runner = TrialRunner(workspace, tasks, repo, stage, mounts, gateway, model, secrets)
         runner.adapters = Adapters(workspace, repo, tasks, report.say)
         stack.push_async_callback(runner.adapters.aclose)
-        limit = partial(limit_reached, state)
+        limit, scripts = partial(limit_reached, state), Watcher(workspace)
         rig = Rig(
             workspace=workspace,
             tasks=tasks,
@@ -151,7 +153,9 @@ async def _rig(
             sandbox=sandbox,
             gateway=gateway,
             runner=runner,
-            pool=Pool(journal, runner.run, config.workers, limit, start_order(state, tasks)),
+            pool=Pool(
+                journal, scripts.guard(runner.run), config.workers, limit, start_order(state, tasks)
+            ),
             evidence=Evidence(workspace, state, repo, view, tasks),
             improver=make_improver(workspace),
             improver_model=models.get("improver"),
@@ -160,6 +164,7 @@ async def _rig(
             report=report,
             reviewer=make_reviewer(workspace, journal, repo, secrets, report.say),
             make_model=make_model,
+            scripts=scripts,
         )
         yield with_aids(rig, stack)
 
@@ -295,6 +300,6 @@ def _rule(workspace: Workspace, name: str) -> Callable[..., gates.GateLike]:
     except Exception as error:  # it is the user's code, and may raise anything
         raise BadInput(
             f"supervisor.toml: gate.rule {name!r} cannot be loaded ({error}). Use "
-            f"{' or '.join(RULES)}, or module.Class for a class like gates.Gate."
+            f"{', '.join(RULES)}, or module.Class for a class like gates.Gate."
         ) from None
     return cast(Callable[..., gates.GateLike], rule)

@@ -22,6 +22,7 @@ from supervisor.config.tuning import TuneConfig
 
 # Files that pytest or Python loads unasked, and that could therefore pass any test.
 TEST_HOOKS = ["conftest.py", "pytest.ini", ".pytest.ini", "sitecustomize.py", "usercustomize.py"]
+CLIMB = "default"  # the gate.rule that races steps and hears their sum
 ANSWER_KINDS = ("match", "number", "sql")  # what is graded is one short answer
 
 
@@ -120,7 +121,7 @@ class Limits(Table):
 
 
 class _GateTable(Table):
-    rule: str = "default"
+    rule: str = CLIMB
 
     def settings(self) -> gates.Settings:
         return gates.Settings(**self.model_dump(exclude={"rule"}))

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import combinations
 from statistics import fmean
 
+from supervisor.evidence.levels import PASS as PASS
+from supervisor.evidence.levels import Means as Means
+from supervisor.evidence.levels import moved, stratified
 from supervisor.journal.records import Trial
 from supervisor.journal.state import Candidate, State
+from supervisor.reports.intervals import Estimate, score_interval
 from supervisor.text import plural
 
-Means = dict[tuple[str, str], float]  # by split and task
-PASS = 0.5
 MOST_SUGGESTED = 2
 
 
@@ -24,6 +26,8 @@ class Entry:
     tokens: float  # per trial
     dollars: float | None
     trials: int
+    low: float = 0.0  # the score's 95% interval
+    high: float = 1.0
 
     @property
     def cost(self) -> float:
@@ -31,25 +35,42 @@ class Entry:
 
 
 def archive(state: State) -> list[Entry]:
-    """The gate aims trials at weak tasks, so a plain mean would mislead. Instead a candidate's
-    score is its parent's, plus its mean change on the tasks that the parent passes and on those
-    that it fails, each weighted by its share."""
+    """Trials are aimed at the tasks that tell most, so a plain mean would mislead. Instead a
+    candidate's score is its parent's, plus its change as its race or hearing estimated that."""
     baseline = state.batch(state.baseline_batch)
     if not baseline:
         return []
-    trials = trials_by_commit(state)
+    trials, start = trials_by_commit(state), state.epoch_start
     scores = {commit: task_means(listed) for commit, listed in trials.items()}
-    start = state.epoch_start
-    levels = {start: fmean(trial.score for trial in baseline)}
-    entries = [_entry(0, start, "baseline", levels[start], trials[start])]
-    for candidate in state.current:
-        commit, parent = candidate.commit, candidate.proposed.parent
-        if candidate.verdict and commit in scores and parent in levels:
-            levels[commit] = _estimate(levels[parent], scores[parent], scores[commit])
-            entries.append(
-                _entry(candidate.id, commit, candidate.outcome, levels[commit], trials[commit])
-            )
+    first = score_interval(list(task_means(baseline).values()))
+    first["mean"] = fmean(trial.score for trial in baseline)
+    levels, entries = {start: first}, [_entry(0, start, "baseline", first, trials[start])]
+    inherited = [c for c in state.candidates if c.epoch < state.epoch and c.kept and c.estimate]
+    for candidate in [*inherited, *state.current]:
+        level = _level(state, candidate, levels, scores) if candidate.verdict else None
+        if level and candidate.commit != start:
+            levels[candidate.commit] = levels[candidate.proposed.commit] = level
+            own = trials.get(candidate.commit) or trials.get(candidate.proposed.commit)
+            if own:
+                entries.append(
+                    _entry(candidate.id, candidate.commit, candidate.outcome, level, own)
+                )
     return entries
+
+
+def _level(
+    state: State, candidate: Candidate, levels: dict[str, Estimate], scores: dict[str, Means]
+) -> Estimate | None:
+    verdict, base = candidate.verdict, levels.get(state.promoted_with(candidate)[0].parent)
+    led = candidate.race and candidate.together[-1:] == [candidate.id]
+    if led and base and verdict and verdict.gain is not None and verdict.interval:
+        return moved(base, verdict.gain, verdict.interval)  # a hearing has no winner's curse
+    parent = levels.get(candidate.parent) or levels.get(candidate.proposed.parent)
+    if parent and candidate.estimate:
+        return moved(parent, candidate.estimate.gain, candidate.estimate.interval)
+    if parent and candidate.commit in scores:
+        return stratified(parent, scores.get(candidate.parent, {}), scores[candidate.commit])
+    return None
 
 
 def trials_by_commit(state: State) -> dict[str, list[Trial]]:
@@ -69,20 +90,13 @@ def task_means(trials: Iterable[Trial]) -> Means:
     return {task: fmean(listed) for task, listed in scores.items()}
 
 
-def _estimate(level: float, parent: Means, own: Means) -> float:
-    pairs = [(parent[task], own[task]) for task in own if task in parent]
-    estimate = level
-    for passed, share in ((True, level), (False, 1 - level)):
-        changes = [new - old for old, new in pairs if (old >= PASS) == passed]
-        estimate += share * fmean(changes) if changes else 0.0
-    return min(1.0, max(0.0, estimate))
-
-
-def _entry(number: int, commit: str, outcome: str, score: float, trials: list[Trial]) -> Entry:
+def _entry(number: int, commit: str, outcome: str, level: Estimate, trials: list[Trial]) -> Entry:
     priced = any(trial.usage.dollars is not None for trial in trials)
     dollars = fmean(trial.usage.dollars or 0.0 for trial in trials) if priced else None
     tokens = fmean(trial.usage.tokens for trial in trials)
-    return Entry(number, commit, outcome, score, tokens, dollars, len(trials))
+    score = level["mean"]
+    bounds = min(score, level["low"]), max(score, level["high"])
+    return Entry(number, commit, outcome, score, tokens, dollars, len(trials), *bounds)
 
 
 def frontier(entries: list[Entry]) -> list[Entry]:
@@ -108,13 +122,14 @@ def flips(state: State, candidate: Candidate) -> tuple[list[str], list[str]]:
 
 
 def suggestions(state: State) -> list[str]:
-    """Near misses to repair and candidates to merge, among those built on today's champion."""
+    """Near misses to repair and candidates to merge, among those that the challenger lacks."""
+    recent = {state.champion, *(step.commit for step in state.steps)}
     heard = [c for c in state.current if c.verdict and not c.reverted and not state.is_adapter(c)]
-    rivals = [c for c in heard if c.proposed.parent == state.champion]
-    lines = [
-        f"Repair candidate {c.id}, a near miss. {c.summary}"
-        for c in [c for c in rivals if c.near_miss][-MOST_SUGGESTED:]
-    ]
+    taken = {number for c in state.candidates if c.kept for number in _ancestors(state, c)}
+    rivals = [c for c in heard if c.parent in recent and not c.kept and c.id not in taken]
+    misses = sorted((c for c in rivals if c.near_miss), key=_at_least)
+    lines = [f"Repair candidate {c.id}, a near miss. {c.summary}" for c in misses[-MOST_SUGGESTED:]]
+    rivals = [c for c in rivals if c.near_miss or not (c.change and c.change[1][1] < 0)]
     changes = {c.id: flips(state, c) for c in rivals}
     gains = {n: set(fixed) for n, (fixed, broke) in changes.items() if len(fixed) > len(broke)}
     # Their samples differ, so a task tells them apart only if both ran it.
@@ -124,9 +139,26 @@ def suggestions(state: State) -> list[str]:
     pairs = [
         (a, b) for a, b in combinations(gains, 2) if gains[a] & missed[b] and gains[b] & missed[a]
     ]
+    family = {c.id: _ancestors(state, c) for c in rivals}
+    pairs = [(a, b) for a, b in pairs if a not in family[b]]  # one that has the other already
     pairs.sort(key=lambda pair: -len(gains[pair[0]] | gains[pair[1]]))
     return lines + [
         f"Merge candidates {a} and {b}: they fix different training tasks, "
         f"{plural(len(gains[a] | gains[b]), 'task')} between them."
         for a, b in pairs[:MOST_SUGGESTED]
     ]
+
+
+def _at_least(candidate: Candidate) -> float:
+    """Ranked by the foot of its interval, a lucky score on few trials does not come first."""
+    return candidate.change[1][0] if candidate.change else -1.0
+
+
+def _ancestors(state: State, candidate: Candidate) -> set[int]:
+    found, waiting = set[int](), [candidate]
+    while waiting:
+        proposed = waiting.pop().proposed
+        new = {*proposed.based_on, *filter(None, [proposed.rehears])} - found - {0}
+        found |= new
+        waiting += [state.candidates[number - 1] for number in new]
+    return found

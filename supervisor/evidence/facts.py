@@ -2,12 +2,21 @@
 
 import shlex
 
-from gates import caveats
-from supervisor.config.schema import Config
+from gates import Budget, caveats
+from gates.outlook import climb_caveats, smallest_lead
+from supervisor.config.schema import CLIMB, Config
 from supervisor.gateway.pins import ALLOWED
 
 
-def facts(config: Config, validation_tasks: int) -> list[str]:
+def caveats_of(config: Config, validation_tasks: int, budget: Budget) -> list[str]:
+    """What the configured rule cannot show on so many tasks."""
+    settings = config.gate_table.settings()
+    if config.gate_table.rule == CLIMB:
+        return climb_caveats(validation_tasks, settings, budget)
+    return caveats(validation_tasks, settings, budget.confirmations)
+
+
+def facts(config: Config, validation_tasks: int, budget: Budget | None = None) -> list[str]:
     model, gate = config.model, config.gate_table.settings()
     lines = [f"{_trial(config)} Drafts get {config.improver.draft_trials} trials a candidate."]
     if model:
@@ -34,17 +43,27 @@ def facts(config: Config, validation_tasks: int) -> list[str]:
             "Items recalled from verified memory are in the JSON Lines file $SUPERVISOR_MEMORY"
             + ("." if config.memory.deliver == "none" else ", and are added to each request.")
         )
-    if gate.scope == "sample":
-        lines.append(
-            f"The gate looks for a gain of about {100 * gate.min_gain:g} points or more in the "
-            f"mean of {validation_tasks:,} rows. A much smaller one is usually dropped unproven, "
-            "so bundle small gains into one change."
-        )
-    else:
-        lines.append(f"The gate repeats {validation_tasks:,} tasks. Fixing one is enough.")
+    lines.append(_bar(config, validation_tasks, budget or Budget()))
     if gate.objective != "score":
         lines.append(f"A change that scores no worse and saves {gate.objective} is kept too.")
-    return lines + [f"From the gate: {note}" for note in caveats(validation_tasks, gate)]
+    return lines
+
+
+def _bar(config: Config, tasks: int, budget: Budget) -> str:
+    """One figure, so that the improver is not given two."""
+    gate = config.gate_table.settings()
+    if config.gate_table.rule == CLIMB:
+        return (
+            "A change that beats its parent in a short race is kept as a step, so a small gain "
+            f"counts. The steps are then proven together on {tasks:,} tasks, which takes "
+            f"about {100 * smallest_lead(tasks, gate, budget):.0f} points in all."
+        )
+    if gate.scope == "panel":
+        return f"The gate repeats {tasks:,} tasks. Fixing one is enough."
+    return (
+        f"The gate looks for a gain of about {100 * gate.min_gain:g} points or more in the mean of "
+        f"{tasks:,} rows. A much smaller one is usually dropped unproven."
+    )
 
 
 def _trial(config: Config) -> str:

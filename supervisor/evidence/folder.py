@@ -17,8 +17,9 @@ from supervisor.lessons.draft import parse_draft
 from supervisor.repo.folder import remove
 from supervisor.repo.objects import Repo
 from supervisor.repo.view import View
+from supervisor.reports.verdict import points_of
 from supervisor.tasks.task import TaskSets, as_text
-from supervisor.text import one_line, plural, write_atomically
+from supervisor.text import one_line, plural, some, write_atomically
 
 MARK = ".made-by-supervisor"
 COLUMNS = (
@@ -28,7 +29,8 @@ COLUMNS = (
 GUIDE = {
     "scores": [
         "learning.md: the lessons so far",
-        "champion/source/: the strategy in force",
+        "champion/source/: the proven strategy",
+        "challenger/: like champion/, with the unproven steps; if it is there, it is what you edit",
         "candidates/N/: source/, diff.patch, rationale.md, verdict.md, diagnosis.md",
     ],
     "summaries": [
@@ -56,6 +58,10 @@ class Evidence:
         part = "champion" if candidate is None else f"candidates/{candidate}"
         return self.workspace.evidence / part / "source"
 
+    @property
+    def challenger(self) -> Path:
+        return self.workspace.evidence / "challenger" / "source"
+
     def update(self, learning: str) -> None:
         """Rewrites only the parts that changed since this process last wrote them."""
         state, root = self.state, self.workspace.evidence
@@ -72,15 +78,32 @@ class Evidence:
                 self._put("train.jsonl", "".join(f"{row}\n" for row in rows))
         self._put("learning.md", learning)
         self._put("INDEX.md", self._index())
-        batches = [state.training_batch(state.champion), state.baseline_batch]
-        hearings = [c.hearing.batch for c in state.current if c.hearing]
-        shown = [t for name in batches + hearings for t in self._shown(name, state.champion)]
-        self._part("champion", (state.champion, len(shown)), lambda: self._champion(shown))
+        self._strategy("champion", state.champion)
+        self._strategy("challenger", state.challenger if state.steps else "")
         start = state.epoch_start
         self._part("candidates/0", start, lambda: self._source("candidates/0", start))
         for each in state.candidates:
-            stamp = (each.outcome, each.draft, len(state.batches.get(each.training_batch, ())))
+            stamp = (
+                each.summary,
+                each.commit,
+                each.draft,
+                len(state.batches.get(each.training_batch, ())),
+            )
             self._part(f"candidates/{each.id}", (stamp, state.epoch), self._writer(each))
+
+    def _strategy(self, folder: str, commit: str) -> None:
+        state = self.state
+        batches = [state.training_batch(commit), state.baseline_batch]
+        if self.workspace.config.evidence.show_validation:
+            batches += [name for candidate in state.current for name in candidate.batches]
+        shown = [trial for name in batches for trial in self._shown(name, commit)]
+
+        def write() -> None:
+            if commit:
+                self._source(folder, commit)
+                self._results(folder, shown, {})
+
+        self._part(folder, (commit, len(shown)), write)
 
     def _writer(self, candidate: Candidate) -> Callable[[], None]:
         return lambda: self._candidate(candidate)
@@ -95,7 +118,6 @@ class Evidence:
         path = self.workspace.evidence / name
         data = content.encode(errors="replace") if isinstance(content, str) else content
         write_atomically(path, data)
-        path.chmod(0o444)
 
     def _shows(self, level: str) -> bool:
         return list(GUIDE).index(level) <= list(GUIDE).index(self.workspace.config.evidence.level)
@@ -108,20 +130,18 @@ class Evidence:
     def _shown(self, batch: str, commit: str) -> list[Trial]:
         """The one place that decides which trials the improver may see."""
         splits = ["train"] + ["validation"] * self.workspace.config.evidence.show_validation
-        return [t for t in self.state.batch(batch) if t.split in splits and t.commit == commit]
+        own = (t for t in self.state.batch(batch) if t.split in splits and t.commit == commit)
+        # Rows that races pick steps on stay unread, or each edit would be fitted to them.
+        return [t for t in own if (t.purpose, t.split) != ("race", "train")]
 
     def _source(self, folder: str, commit: str) -> None:
         for name, file in self.view.shown(self.repo.files(commit)).items():
             self._put(f"{folder}/source/{name}", file.data)
 
-    def _champion(self, trials: list[Trial]) -> None:
-        self._source("champion", self.state.champion)
-        self._results("champion", trials, {})
-
     def _candidate(self, candidate: Candidate) -> None:
         folder, proposed = f"candidates/{candidate.id}", candidate.proposed
         self._source(folder, candidate.commit)
-        self._put(f"{folder}/diff.patch", self.repo.diff(proposed.parent, candidate.commit))
+        self._put(f"{folder}/diff.patch", self.repo.diff(candidate.parent, candidate.commit))
         self._put(f"{folder}/rationale.md", proposed.rationale + "\n")
         if candidate.draft:
             self._put(f"{folder}/diagnosis.md", parse_draft(candidate.draft).diagnosis + "\n")
@@ -131,16 +151,19 @@ class Evidence:
         if candidate.verdict:
             ran = Counter(row.status for row in candidate.verdict.tasks if row.candidate_trials)
             counts = ", ".join(f"{n} {status}" for status, n in sorted(ran.items())) or "none"
-            lines.append(f"Validation tasks that it ran, mostly chosen for being weak: {counts}.")
+            lines.append(f"Hidden tasks that it ran, chosen for telling the most: {counts}.")
             total = len(self.state.batch(candidate.training_batch))
             lines.append(
-                f"Of {plural(total, 'training task')}, up to half of them the champion's failures: "
+                f"Of {plural(total, 'training task')}, up to half of them its parent's failures: "
                 f"{len(fixed)} fixed, {len(broke)} broken."
             )
         self._put(f"{folder}/verdict.md", "\n".join(lines) + "\n")
-        if candidate.epoch == self.state.epoch and candidate.hearing:  # else they are stale
-            batches = candidate.training_batch, candidate.hearing.batch
-            trials = [trial for name in batches for trial in self._shown(name, candidate.commit)]
+        if candidate.epoch == self.state.epoch and candidate.batches:  # else they are stale
+            batches = candidate.training_batch, *candidate.batches
+            commits = dict.fromkeys([proposed.commit, candidate.commit])
+            trials = [
+                t for name in batches for commit in commits for t in self._shown(name, commit)
+            ]
             changes = dict.fromkeys(fixed, "fixed") | dict.fromkeys(broke, "broke")
             self._results(folder, trials, changes)
 
@@ -168,22 +191,24 @@ class Evidence:
 
     def _index(self) -> str:
         state = self.state
-        trials = state.batch(state.training_batch(state.champion))
+        trials = state.batch(state.training_batch(state.challenger))
         passed = sum(trial.score >= PASS for trial in trials)
         ids = [c.id for c in state.current if c.outcome == "promoted"]
+        kept = some(map(str, state.climb.steps), 50)
+        steps = f" The challenger adds these unproven steps: {kept}." * bool(kept)
         lines = ["# Evidence", ""]
         lines += [f"- {line}" for level in GUIDE if self._shows(level) for line in GUIDE[level]]
         lines += [
             "",
-            f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}. It "
-            f"passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
-            "runs on some of those, half of them failures. Scores below are rough estimates on all "
-            "tasks, from a strategy's own trials. Under 100 of those they may be 10 points out, "
-            "and as training trials count, they flatter anything fitted to train.jsonl. * marks "
-            "the frontier of score against cost.",
+            f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}.{steps} "
+            f"It passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
+            "runs on some of those, half of them failures. Scores and changes are estimates on all "
+            "tasks, with 95% intervals: where two overlap, either may be the better. * marks the "
+            "frontier of score against cost.",
             "",
-            "| id | outcome | score | trials | tokens each | training fixed/broke | hypothesis |",
-            "|---|---|---|---|---|---|---|",
+            "| id | outcome | score | trials | tokens each | points over its parent "
+            "| training fixed/broke | hypothesis |",
+            "|---|---|---|---|---|---|---|---|",
             *self._table(),
             "",
             *(f"- {suggestion}" for suggestion in suggestions(state)),
@@ -194,15 +219,21 @@ class Evidence:
         entries = archive(self.state)
         best = frontier(entries)
         figures = {
-            e.id: f"{e.score:.0%}{'*' * (e in best)} | {e.trials} | {e.tokens:.0f}" for e in entries
+            e.id: f"{e.score:.0%}{'*' * (e in best)} ({e.low:.0%} to {e.high:.0%}) | {e.trials} "
+            f"| {e.tokens:.0f}"
+            for e in entries
         }
-        rows = [f"| 0 | baseline | {figures.get(0, ' | | ')} | | |"]
+        rows = [f"| 0 | baseline | {figures.get(0, ' | | ')} | | | |"]
         for each in self.state.candidates:
+            outcome = "kept, unproven" if each.unproven else each.outcome
             old = "" if each.epoch == self.state.epoch else ", under earlier settings"
             changes = "/".join(str(len(tasks)) for tasks in flips(self.state, each))
             said = one_line(each.proposed.rationale, 240).replace("|", "/")
+            bases = some(map(str, each.proposed.based_on))
+            said = f"Builds on {bases}. {said}" if bases else said
             rows.append(
-                f"| {each.id} | {each.outcome}{old} | {figures.get(each.id, ' | | ')} "
+                f"| {each.id} | {outcome}{old} | {figures.get(each.id, ' | | ')} "
+                f"| {points_of(*each.change) if each.change else ''} "
                 f"| {changes if each.verdict else ''} | {said} |"
             )
         return rows

@@ -4,17 +4,23 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from gates import Arm, Verdict
+from gates import Arm, Estimate, Verdict
 from supervisor.config.schema import Limits
 from supervisor.gateway.usage import Usage
 from supervisor.tasks.task import Split
 
-Purpose = Literal["baseline", "gate", "train", "smoke", "draft", "test", "live", "stream"]
+Purpose = Literal["baseline", "gate", "race", "train", "smoke", "draft", "test", "live", "stream"]
 Status = Literal["graded", "crashed", "timed_out", "empty"]
 Role = Literal["task", "improver"]
 BY_HAND = "by hand"
 REHEARING = "rehearing"
 TUNING = "tune"
+TRAINING = "train:"  # in a race's verdict, before a training task's id, which validation may share
+
+
+def task_of(name: str) -> tuple[Split, str]:
+    """The task behind a row of a verdict."""
+    return "train" if name.startswith(TRAINING) else "validation", name.removeprefix(TRAINING)
 
 
 class Record(BaseModel):
@@ -58,7 +64,7 @@ class EditAdopted(Record):
 
 
 class Applied(Record):
-    """The user's folder now contains this champion."""
+    """The user's folder now contains this champion, or on request this challenger."""
 
     commit: str
 
@@ -128,9 +134,10 @@ class Violation(Record):
 
 
 class ProposalOpened(Record):
-    """A person has a worktree of this champion."""
+    """A person has a worktree of this challenger."""
 
     parent: str
+    based_on: list[int] = []
 
 
 class Refused(Record):
@@ -149,6 +156,7 @@ class Proposed(Record):
     violations: list[Violation] = []  # any at all make it invalid
     saw_validation: bool = False
     rehears: int | None = None  # the earlier candidate whose change this is, on a new champion
+    based_on: list[int] = []  # earlier candidates, not kept, whose changes it takes up
 
 
 class Tuned(Record):
@@ -185,6 +193,84 @@ class Judged(Record):
     candidate: int
     verdict: Verdict
     held: bool = False  # a promotion that counts only once it is approved
+
+
+class RacesPlanned(Record):
+    """The tasks that this epoch's races run on: training rows, or else validation tasks."""
+
+    train: list[str]
+    validation: list[str]
+    groups: dict[str, str]
+
+
+class RaceOpened(Record):
+    """All that a race's plan depends on, so that any number of races can be open at once.
+
+    With `prunes`, the challenger races itself less that step, and `candidate` is the step.
+    """
+
+    candidate: int
+    batch: str
+    parent: str
+    commit: str
+    width: int
+    gate: dict[str, Any]
+    sizes: tuple[int, int]
+    seen: int  # how many of the epoch's finished batches it may learn from
+    protected: list[str]
+    expected: float | None = None  # the same change's gain in an earlier race
+    prunes: bool = False
+    revision: int
+
+
+class Raced(Record):
+    candidate: int
+    verdict: Verdict
+    estimate: Estimate
+    stale: bool  # the parent's earlier scores no longer held
+    prunes: bool = False
+
+
+class Placement(Record):
+    candidate: int
+    parent: str
+    commit: str
+
+
+class Restacked(Record):
+    """The challenger's steps, rebased after one was dropped or the champion moved."""
+
+    steps: list[Placement]
+    dropped: dict[int, str]  # with the reason
+
+
+class ChainOpened(Record):
+    """The challenger's hearing. `risk` is staked from now, whatever becomes of it."""
+
+    candidate: int  # the last step
+    steps: list[int]
+    batch: str
+    width: int
+    gate: dict[str, Any]
+    sizes: tuple[int, int]
+    lead: Estimate
+    risk: float
+    revision: int
+    ends_run: str = ""  # why the run stops after it, if a limit or a plateau called for it
+
+
+class ChainJudged(Record):
+    """`candidate` is the step that a veto was traced to, or else the last."""
+
+    candidate: int
+    verdict: Verdict
+    held: bool = False
+
+
+class BudgetRenewed(Record):
+    """The error budget is whole again. Its guarantee now holds for each period apart."""
+
+    reason: str
 
 
 class Approved(Record):
@@ -261,10 +347,11 @@ class Looked(Record):
 
     commits: list[str]
     model: str | None = None
+    challenger: str | None = None  # if it was run too
 
 
 KINDS: dict[str, type[Record]] = {
     kind.__name__: kind
     for kind in Record.__subclasses__()
-    if kind not in (Violation, Lesson, Panel)
+    if kind not in (Violation, Lesson, Panel, Placement)
 }

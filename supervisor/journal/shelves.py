@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from gates import TaskRow, Verdict
 from supervisor.journal import records as r
-from supervisor.journal.database import reading
+from supervisor.journal.database import parse, reading, rows_after
 
 R = TypeVar("R", bound=r.Record)
 Span = tuple[int, int]  # the first entry and the last
@@ -27,7 +27,9 @@ class Places:
         match record:
             case r.Trial():
                 self.batches[record.batch] = self.batches.get(record.batch, (seq,))[0], seq
-            case r.Judged():
+            case r.Raced() if record.prunes:
+                pass
+            case r.Judged() | r.Raced() | r.ChainJudged():
                 self.verdicts[record.candidate] = seq
             case r.LessonsWritten():
                 self.versions.append(seq)
@@ -93,7 +95,10 @@ class ShelvedVerdict(Verdict):
     @cached_property
     def tasks(self) -> tuple[TaskRow, ...]:
         path, seq = self._place
-        return fetch(path, r.Judged, seq, seq)[0].verdict.tasks
+        with reading(path) as db:
+            record = parse(db, next(rows_after(db, seq - 1)))
+        assert isinstance(record, r.Judged | r.Raced | r.ChainJudged)
+        return record.verdict.tasks
 
     def __eq__(self, other: object) -> bool:
         same = isinstance(other, Verdict) and without_rows(self) == without_rows(other)

@@ -9,84 +9,11 @@ from collections.abc import MutableMapping, MutableSequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from gates import Verdict
 from supervisor.config.schema import Limits
 from supervisor.gateway.usage import Usage
 from supervisor.journal import records as r
-
-
-@dataclass
-class Candidate:
-    proposed: r.Proposed
-    epoch: int
-    hearing: r.HearingOpened | None = None
-    confirming: bool = False
-    verdict: Verdict | None = None
-    draft: str | None = None
-    done: bool = False
-    trials: int = 0  # in the gate
-    held: bool = False
-    reverted: r.Reverted | None = None  # its own revert, or that of a promotion it was built on
-    orphaned: bool = False  # it was heard against a champion that has since been reverted
-    reheard_as: int | None = None
-
-    @property
-    def id(self) -> int:
-        return self.proposed.candidate
-
-    @property
-    def commit(self) -> str:
-        return self.proposed.commit
-
-    @property
-    def training_batch(self) -> str:
-        return f"{self.epoch}/candidate-{self.id}-train"
-
-    @property
-    def outcome(self) -> str:
-        if self.proposed.violations:
-            return "invalid"
-        if self.reverted:
-            return "reverted"
-        if self.held:
-            return "awaiting_approval"
-        return self.verdict.outcome if self.verdict else "pending"
-
-    @property
-    def abandoned(self) -> bool:
-        """The improver itself failed, so there is no idea to learn from."""
-        return any(violation.check == "improver" for violation in self.proposed.violations)
-
-    @property
-    def dropped(self) -> bool:
-        """Its hearing was ended from outside, so it says nothing of the idea."""
-        return bool(self.verdict and self.verdict.code == "dropped")
-
-    @property
-    def near_miss(self) -> bool:
-        """It gained somewhere, but broke something or could not prove enough."""
-        if not self.verdict or self.verdict.promoted:
-            return False
-        vetoed = self.verdict.code in ("regressed", "eroded")
-        fixed = any(row.status == "fixed" for row in self.verdict.tasks)
-        unproven = self.outcome == "inconclusive" and not self.dropped
-        return unproven or (vetoed and fixed)
-
-    @property
-    def reason(self) -> str:
-        if self.proposed.violations:
-            return " ".join(violation.message for violation in self.proposed.violations[:3])
-        if self.reverted and self.reverted.candidate == self.id:
-            return f"A reviewer took it out: {self.reverted.reason}"
-        if self.reverted:
-            again = f" It was heard again as candidate {self.reheard_as}." * bool(self.reheard_as)
-            return f"It was built on candidate {self.reverted.candidate}, now reverted.{again}"
-        return self.verdict.reason if self.verdict else "Not judged yet."
-
-    @property
-    def summary(self) -> str:
-        """The reason, fit for the improver: it names no validation task."""
-        return self.verdict.summary if self.verdict and not self.reverted else self.reason
+from supervisor.journal.candidate import Candidate as Candidate
+from supervisor.journal.climb import Climb
 
 
 @dataclass
@@ -97,6 +24,9 @@ class Run:
     trials: int = 0
     seconds: float = 0.0  # not counting the time between an interruption and its resume
     reason: str | None = None
+    promotions: int = 0
+    dollars_before: float = 0.0
+    ending: str = ""  # the reason to stop, once its last hearing has begun
 
 
 @dataclass
@@ -138,14 +68,38 @@ class State:
     durations: dict[str, float] = field(default_factory=dict)  # the latest, by split/task
     distilled: dict[str, r.Distilled] = field(default_factory=dict)  # by trial
     noted: dict[str, dict[str, Any]] = field(default_factory=dict)
+    climb: Climb = field(default_factory=Climb)
+    open: list[int] = field(default_factory=list)  # the unfinished candidates, oldest first
+    trial_seconds: float = 0.0
+    proposal_bases: list[int] = field(default_factory=list)  # see ProposalOpened
 
     @property
     def pending(self) -> Candidate | None:
-        return self.candidates[-1] if self.candidates and not self.candidates[-1].done else None
+        return self.candidates[self.open[0] - 1] if self.open else None
 
     @property
     def iterations(self) -> int:
-        return len(self.candidates) - (self.pending is not None)
+        return len(self.candidates) - len(self.open)
+
+    @property
+    def steps(self) -> list[Candidate]:
+        """Those kept since the last promotion, oldest first."""
+        return [self.candidates[number - 1] for number in self.climb.steps]
+
+    @property
+    def challenger(self) -> str:
+        """The champion plus the steps kept so far, or as many as are stacked on it."""
+        commit = waiting.commit if (waiting := self.awaiting) else self.champion
+        for step in self.steps:
+            if step.parent != commit:
+                break
+            commit = step.commit
+        return commit
+
+    @property
+    def unstacked(self) -> bool:
+        """A step was dropped or the champion moved, and the steps after it are not rebased yet."""
+        return bool(self.climb.steps) and self.steps[-1].commit != self.challenger
 
     @property
     def current(self) -> list[Candidate]:
@@ -159,8 +113,12 @@ class State:
 
     @property
     def awaiting(self) -> Candidate | None:
-        """Nothing is proposed while one awaits approval, so it can only be the last."""
-        return self.candidates[-1] if self.candidates and self.candidates[-1].held else None
+        """The last step of a promotion that awaits approval. Nothing is built on it meanwhile."""
+        return self.candidates[self.climb.held[-1] - 1] if self.climb.held else None
+
+    def promoted_with(self, candidate: Candidate) -> list[Candidate]:
+        """All the steps of its promotion, itself included."""
+        return [self.candidates[number - 1] for number in candidate.together or [candidate.id]]
 
     @property
     def usage(self) -> Usage:
@@ -184,6 +142,7 @@ class State:
 
     def apply(self, record: r.Record, at: float) -> None:
         running = self.run if self.run and self.run.reason is None else None
+        champion = self.champion
         match record:
             case r.Trial():
                 self._add_trial(record, running)
@@ -214,14 +173,14 @@ class State:
                 running.limits, self.in_run = record.limits, True
             case r.RunStarted():
                 self.run = Run(record.iterations, record.limits, self.iterations)
-                self.in_run = True
+                self.in_run, self.run.dollars_before = True, self.usage.dollars or 0.0
             case r.RunEnded() if running:
                 running.reason, self.in_run = record.reason, False
             case r.RunPaused():
                 self.in_run, self.refused = False, []  # an unfinished proposal starts again
             case r.Approved():
+                self.unfiled += self.climb.held
                 self._approve(self.candidates[record.candidate - 1])
-                self.unfiled.append(record.candidate)
             case r.Reverted():
                 self._revert(record)
                 self.unfiled.append(record.candidate)
@@ -238,8 +197,15 @@ class State:
                 self.unfiled = [] if record.refiled else self.unfiled
                 if record.candidate:
                     self.candidates[record.candidate - 1].done = True
+                    self.open = [number for number in self.open if number != record.candidate]
+            case r.ChainOpened() | r.ChainJudged() | r.Raced() | r.Restacked():
+                self._advance_climb(record, running)
+            case r.RacesPlanned() | r.RaceOpened() | r.BudgetRenewed():
+                self._advance_climb(record, running)
             case _:
                 self._advance_candidate(record)
+        if running and self.in_run and self.champion != champion:
+            running.promotions += isinstance(record, r.Judged | r.ChainJudged | r.Approved)
         if (
             running
             and self.in_run
@@ -252,16 +218,28 @@ class State:
         self.batches[trial.batch][trial.index] = trial
         self.trials += 1
         self.durations[f"{trial.split}/{trial.task}"] = trial.seconds
+        self.trial_seconds += trial.seconds + trial.aid_seconds
         self.denied += trial.denied
         if running and self.in_run:
             running.trials += 1
-        if trial.purpose == "gate" and trial.candidate:
+        if trial.purpose in ("gate", "race") and trial.candidate:
             self.candidates[trial.candidate - 1].trials += 1
+
+    def _advance_climb(self, record: r.Record, running: Run | None) -> None:
+        changed = self.climb.apply(record, self.candidates, self.challenger, self.epoch)
+        self.unfiled += [number for number in changed if self.candidates[number - 1].done]
+        if isinstance(record, r.ChainOpened):
+            self.confirmations += 1
+            if running and self.in_run:
+                running.ending = record.ends_run
+        elif isinstance(record, r.ChainJudged) and record.verdict.promoted and not record.held:
+            self.champion = self.candidates[record.candidate - 1].commit
 
     def _advance_candidate(self, record: r.Record) -> None:
         match record:
             case r.ProposalOpened():
                 self.proposal, self.refusals = record.parent, 0
+                self.proposal_bases = record.based_on
             case r.Refused() if record.by_hand:
                 self.violations.update(violation.check for violation in record.violations)
                 self.refusals += 1
@@ -271,6 +249,7 @@ class State:
                 self.violations.update(violation.check for violation in self.refused)
                 self.refused = []
                 self.candidates.append(Candidate(record, self.epoch))
+                self.open.append(record.candidate)
                 if record.origin == r.BY_HAND:
                     self.proposal = None
                 if record.rehears:
@@ -279,44 +258,62 @@ class State:
             case r.HearingOpened():
                 candidate = self.candidates[record.candidate - 1]
                 candidate.hearing, candidate.confirming, candidate.trials = record, False, 0
+                candidate.batches = [record.batch]
             case r.ConfirmationBegun():
                 self.candidates[record.candidate - 1].confirming = True
                 self.confirmations += 1
+                self.climb.budget = self.climb.budget.confirmed()
             case r.Judged():
                 candidate = self.candidates[record.candidate - 1]
                 candidate.verdict, candidate.held = record.verdict, record.held
+                self.climb.held += [candidate.id] * record.held
                 if record.verdict.promoted and not record.held:
                     self.champion = candidate.commit
             case r.Reflected():
                 self.candidates[record.candidate - 1].draft = record.draft
 
     def _approve(self, candidate: Candidate) -> None:
-        candidate.held, self.champion = False, candidate.commit
-        if candidate.epoch != self.epoch:
+        steps = self.promoted_with(candidate)
+        for step in steps:
+            step.held = False
+        self.champion, self.climb.held = steps[-1].commit, []
+        if self._promoted_in(candidate) != self.epoch:
             self._new_epoch()
 
+    def _promoted_in(self, candidate: Candidate) -> int:
+        """A step may be heard in a later epoch than it was proposed in."""
+        heard = (h for h in self.climb.hearings[::-1] if candidate.id in h.opened.steps)
+        return next((hearing.epoch for hearing in heard), candidate.epoch)
+
     def _revert(self, record: r.Reverted) -> None:
-        subject, *later = self.candidates[record.candidate - 1 :]
-        if subject.reverted:  # it fell with an earlier one, and now gets no new hearing
-            subject.reverted = record
+        subject = self.candidates[record.candidate - 1]
+        if subject.reverted or subject.id in (*self.climb.steps, *self.rehearings):
+            subject.reverted = record  # it is no part of the champion, and gets no new hearing
             self.rehearings = [n for n in self.rehearings if n != subject.id]
+            self.climb.take_out(subject.id)
             return
-        built = [c for c in later if c.outcome in ("promoted", "awaiting_approval")]
-        for candidate in (subject, *built):
+        first, *later = self.candidates[self.promoted_with(subject)[0].id - 1 :]
+        fallen = [c for c in (first, *later) if c.outcome in ("promoted", "awaiting_approval")]
+        for candidate in fallen:
             candidate.reverted, candidate.held = record, False
         for candidate in later:
             candidate.orphaned = True
+        unproven = self.climb.fall_back(first.id, self.candidates)
+        self.unfiled += unproven
         # A new hearing that this revert cut short is still owed.
-        cut = [c.proposed.rehears for c in later[-1:] if c.dropped and c.proposed.rehears]
-        owed = [n for n in cut if (fell := self.candidates[n - 1].reverted) and fell.candidate != n]
-        self.rehearings = [candidate.id for candidate in built] + owed + self.rehearings
+        cut = [c.proposed.rehears for c in later[-1:] if c.dropped and c.id not in unproven]
+        owed = [n for n in cut if n and (f := self.candidates[n - 1].reverted) and f.candidate != n]
+        again = [candidate.id for candidate in fallen if candidate is not subject]
+        self.rehearings = again + unproven + owed + self.rehearings
         moved, self.champion = self.champion != record.champion, record.champion
-        if moved and subject.epoch != self.epoch:
+        if moved and self._promoted_in(subject) != self.epoch:
             self._new_epoch()
 
     def _new_epoch(self) -> None:
         self.epoch += 1
         self.epoch_start, self.setups[self.epoch] = self.champion, self.setup
         self.seeds[self.epoch] = self.panel.seed if self.panel else 0
-        if self.pending and self.pending.outcome == "pending":  # it is heard again from the start
-            self.candidates[-1] = Candidate(self.pending.proposed, self.epoch)
+        self.climb.forget_scores()
+        for at in (number - 1 for number in self.open):
+            if self.candidates[at].outcome == "pending":  # it is heard again from the start
+                self.candidates[at] = Candidate(self.candidates[at].proposed, self.epoch)

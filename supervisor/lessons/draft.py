@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 BOTTLENECK, WORKED, EXHAUSTED = "Current bottleneck", "What worked", "Exhausted ideas"
-PARTIAL, LEADS, RETIRE = "Partial wins", "Leads", "Retire"
-SECTIONS = (BOTTLENECK, WORKED, EXHAUSTED, PARTIAL, LEADS)
+PARTIAL, LEADS, UNPROVEN, RETIRE = "Partial wins", "Leads", "Unproven ideas", "Retire"
+SECTIONS = (BOTTLENECK, WORKED, EXHAUSTED, PARTIAL, UNPROVEN, LEADS)
+JUDGED = (WORKED, EXHAUSTED, PARTIAL, UNPROVEN)  # a lesson's verdict says under which it stands
 MAX_DRAFT = 20_000
 BULLET = re.compile(r"\s*(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
 

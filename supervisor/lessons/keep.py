@@ -29,7 +29,7 @@ def write_lessons(path: Path, journal: Journal, subject: Candidate, secrets: Sec
 
 
 def refresh_lessons(path: Path, journal: Journal, secrets: Secrets) -> None:
-    """After an approval or a revert, refile the lessons whose verdicts have changed."""
+    """After a hearing, an approval or a revert, refile the lessons whose verdicts have changed."""
     candidates, reviewed = journal.state.candidates, journal.state.unfiled
     if reviewed:
         text, lessons = _edit(

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from math import ceil, floor
 
 from supervisor.journal.records import Lesson
 from supervisor.journal.state import Candidate
 from supervisor.lessons.draft import (
     BOTTLENECK,
     EXHAUSTED,
+    JUDGED,
     LEADS,
     PARTIAL,
     RETIRE,
     SECTIONS,
+    UNPROVEN,
     WORKED,
     Draft,
     heading,
@@ -21,7 +24,7 @@ from supervisor.text import one_line, plural
 
 Revision = tuple[str, list[Lesson]]
 MAX_LESSON = 400
-MOST = {BOTTLENECK: 3, WORKED: 15, EXHAUSTED: 20, PARTIAL: 10, LEADS: 6}
+MOST = {BOTTLENECK: 3, WORKED: 15, EXHAUSTED: 20, PARTIAL: 15, UNPROVEN: 15, LEADS: 6}
 MOST_CITED = 4
 CITATION = re.compile(r"\[\s*candidates?\b[^\]]*\]?", re.IGNORECASE)
 EMPTY = (
@@ -52,20 +55,23 @@ def revise(
             lessons.remove(old)
             new = _lesson(section, said, sorted({*old.candidates, *cited}), candidates)
         lessons.append(new)
+    for at, old in enumerate(lessons if subject.kept else ()):
+        if not old.pinned and set(old.candidates) & set(subject.proposed.based_on):
+            lessons[at] = _lesson(old.section, old.text, old.candidates, candidates)
     return _rewrite(text, before, lessons)
 
 
 def refile(
     text: str, owned: Sequence[Lesson], reviewed: Sequence[int], candidates: Sequence[Candidate]
 ) -> Revision:
-    """The same, after a review: today's verdicts on every lesson, and each revert's reason."""
+    """The same, after a hearing or a review: today's verdicts, and each revert's reason."""
     before = _still_there(text, owned)
     lessons = [
         old if old.pinned else _lesson(old.section, old.text, old.candidates, candidates)
         for old in before
     ]
     for candidate in (candidates[number - 1] for number in dict.fromkeys(reviewed)):
-        if candidate.reverted:
+        if candidate.reverted and candidate.reverted.candidate == candidate.id:
             reason = _lesson(EXHAUSTED, _plain(candidate.reason), [candidate.id], candidates)
             lessons.append(reason.model_copy(update={"pinned": True}))
     return _rewrite(text, before, lessons)
@@ -91,7 +97,12 @@ def _rewrite(text: str, before: list[Lesson], lessons: list[Lesson]) -> Revision
     for lesson in lessons:
         if lesson.line not in present:
             _insert(lines, lesson)
-    return "\n".join(lines) + "\n", lessons
+    return _tidy(lines), lessons
+
+
+def _tidy(lines: list[str]) -> str:
+    """Without the blank lines that a removed lesson leaves before a heading or the end."""
+    return re.sub(r"\n{3,}(?=#)", "\n\n", "\n".join(lines)).rstrip("\n") + "\n"
 
 
 def _survives(lesson: Lesson, draft: Draft) -> bool:
@@ -106,7 +117,7 @@ def _survives(lesson: Lesson, draft: Draft) -> bool:
 def _entries(draft: Draft, subject: Candidate) -> list[tuple[str, str]]:
     entries = [(name, words) for name in SECTIONS for words in draft.bullets.get(name, [])]
     about_it = (
-        name in (WORKED, EXHAUSTED, PARTIAL) and subject.id in (_numbers(words) or [subject.id])
+        name in JUDGED and subject.id in (_numbers(words) or [subject.id])
         for name, words in entries
     )
     if any(about_it) or (subject.abandoned and not draft.diagnosis):
@@ -134,30 +145,44 @@ def _plain(words: str) -> str:
 
 def _lesson(section: str, text: str, ids: list[int], candidates: Sequence[Candidate]) -> Lesson:
     cited = [candidates[number - 1] for number in ids[-MOST_CITED:]]
-    if section in (WORKED, EXHAUSTED, PARTIAL):
-        earned = _earned(cited[-1])
-        # An improver may call a near miss exhausted or a miss partial, but never either a win.
-        section = earned if WORKED in (section, earned) else section
-    line = f"- {text} [{'; '.join(map(figures, cited))}]"
+    brackets = [f"candidate {c.id}" for c in cited]  # a lead was not tried, so it has no verdict
+    if section in JUDGED:
+        earned, brackets = _earned(cited[-1], candidates), list(map(figures, cited))
+        # An improver may see a partial win in a miss. Only trials make a win or exhaust an idea.
+        hopeful = section == PARTIAL and earned == UNPROVEN
+        section = section if hopeful else earned
+    line = f"- {text} [{'; '.join(brackets)}]"
     return Lesson(section=section, text=text, candidates=[c.id for c in cited], line=line)
 
 
-def _earned(candidate: Candidate) -> str:
+def _earned(candidate: Candidate, candidates: Sequence[Candidate]) -> str:
     if candidate.outcome in ("promoted", "awaiting_approval"):
         return WORKED
     if candidate.reverted:
         return EXHAUSTED if candidate.reverted.candidate == candidate.id else PARTIAL
+    later = (c for c in candidates[candidate.id :] if c.kept)
+    taken_up = any(candidate.id in (*c.proposed.based_on, c.proposed.rehears) for c in later)
     clashed = any(violation.check == "conflict" for violation in candidate.proposed.violations)
-    return PARTIAL if candidate.near_miss or candidate.dropped or clashed else EXHAUSTED
+    if candidate.unproven or candidate.near_miss or candidate.dropped or clashed or taken_up:
+        return PARTIAL
+    return EXHAUSTED if candidate.refuted else UNPROVEN
 
 
 def figures(candidate: Candidate) -> str:
-    parts = [candidate.outcome]
-    if verdict := candidate.verdict:
-        if verdict.gain is not None and verdict.confirmed:  # a screen's estimate is biased
-            parts.append(f"{100 * verdict.gain:+.0f} points")
-        parts.append(plural(candidate.trials, "trial"))
+    parts = ["kept, unproven" if candidate.unproven else candidate.outcome]
+    if candidate.change:
+        gain, (low, high) = candidate.change
+        parts.append(f"{round(100 * gain):+} points ({floor(100 * low):+} to {ceil(100 * high):+})")
+    if candidate.verdict:
+        parts.append(plural(trials_behind(candidate), "trial"))
     return f"candidate {candidate.id}: {', '.join(parts)}"
+
+
+def trials_behind(candidate: Candidate) -> int:
+    """The trials that its own change was measured in."""
+    if candidate.verdict and len(candidate.together) == 1:
+        return candidate.verdict.trials
+    return candidate.race_trials if candidate.race else candidate.trials
 
 
 def _insert(lines: list[str], lesson: Lesson) -> None:

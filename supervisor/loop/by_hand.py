@@ -3,6 +3,7 @@
 from improver.prompting import propose_text
 from supervisor.errors import BadInput, CheckFailed
 from supervisor.journal.records import BY_HAND, TUNING, ProposalOpened, Refused, Violation
+from supervisor.loop.ancestry import start_from, starting_files
 from supervisor.loop.desk import make_brief
 from supervisor.loop.measuring import find_failures
 from supervisor.loop.proposing import commit_candidate, open_view
@@ -22,6 +23,8 @@ def require_idle(rig: Rig) -> None:
     if pending := rig.state.pending:
         command = {BY_HAND: "submit", TUNING: "tune"}.get(pending.proposed.origin, "run")
         raise BadInput(f"Candidate {pending.id} is unfinished. Run `supervisor {command}` first.")
+    if rig.state.climb.hearing:
+        raise BadInput("The challenger's hearing is unfinished. Run `supervisor run -n 0` first.")
 
 
 def require_open(rig: Rig) -> str:
@@ -32,15 +35,22 @@ def require_open(rig: Rig) -> str:
     return rig.state.proposal
 
 
-async def open_proposal(rig: Rig, discard: bool) -> str:
+async def open_proposal(rig: Rig, discard: bool, base: int | None = None) -> str:
     """Returns the brief. Edits in a proposal that is already open are kept."""
     state, worktree = rig.state, rig.workspace.proposal
     require_idle(rig)
     await measure(rig)
     await find_failures(rig)
-    if discard or not state.proposal or not worktree.is_dir():
-        open_view(rig, worktree, state.champion)
-        rig.journal.append(ProposalOpened(parent=state.champion))
+    fresh = discard or not state.proposal or not worktree.is_dir()
+    if base is not None and not fresh:
+        raise BadInput("A proposal is already open. Add --discard to drop its edits.")
+    if fresh:
+        if base is not None:
+            starting_files(rig, base)  # a bad id is refused before any edit is dropped
+        open_view(rig, worktree, state.challenger)
+        if base is not None:
+            rig.report.say(start_from(rig, worktree, base))
+        rig.journal.append(ProposalOpened(parent=state.challenger, based_on=[base] if base else []))
     else:
         relink_worktree(rig.repo, worktree)
         rig.report.say("A proposal is already open, and its edits are kept. --discard drops them.")
@@ -48,15 +58,15 @@ async def open_proposal(rig: Rig, discard: bool) -> str:
 
 
 def current_edit(rig: Rig) -> Edit:
-    """The proposal's files, carried over to today's champion if that has moved."""
+    """The proposal's files, carried over to today's challenger if that has moved."""
     parent = require_open(rig)
     files, violations = read_edit(rig, rig.workspace.proposal, parent)
-    if parent != rig.state.champion:
+    if parent != rig.state.challenger:
         edit = rig.repo.commit(files, [parent], "Proposal")
-        files, conflicts = rig.repo.merge(parent, edit, rig.state.champion)
+        files, conflicts = rig.repo.merge(parent, edit, rig.state.challenger)
         if conflicts:
             raise BadInput(
-                f"The champion has changed {some(conflicts)} since this proposal was opened. Copy "
+                f"The strategy has changed {some(conflicts)} since this proposal was opened. Copy "
                 f"your edits out of {rig.workspace.proposal}, then `supervisor propose --discard`."
             )
     return files, violations
@@ -74,7 +84,7 @@ async def submit(rig: Rig, hypothesis: str) -> str:
         files, violations = current_edit(rig)
         violations = violations or await vet(rig, files, len(state.candidates) + 1)
         _offer_repair(rig, violations)
-        commit_candidate(rig, BY_HAND, files, hypothesis, violations)
+        commit_candidate(rig, BY_HAND, files, hypothesis, violations, None, state.proposal_bases)
         if not violations:  # a refused change is not in the commit, so it must stay on disk
             close_worktree(rig.repo, rig.workspace.proposal)
     reason = await run(rig, 1, rig.config.limits)

@@ -13,6 +13,7 @@ from supervisor.evidence.archive import PASS, archive, suggestions
 from supervisor.evidence.facts import facts
 from supervisor.gateway.server import Session
 from supervisor.lessons.keep import read_lessons
+from supervisor.loop.ancestry import start_from
 from supervisor.loop.rig import Rig
 from supervisor.loop.trimming import exchanges_file, trimmed_candidates
 from supervisor.loop.vetting import read_edit, try_draft
@@ -42,7 +43,11 @@ def make_brief(rig: Rig, number: int) -> Brief:
     for entry in archive(state):
         pasts[entry.id] = replace(pasts[entry.id], score=entry.score, tokens=entry.tokens)
     champion = max([0, *(c.id for c in state.current if c.outcome == "promoted")])
-    trials = state.batch(state.training_batch(state.champion))
+    trials = state.batch(state.training_batch(state.challenger))
+    challenger = None
+    if state.steps:
+        last = state.steps[-1].id
+        challenger = replace(pasts.get(last) or past_of(rig, last), source=rig.evidence.challenger)
     return Brief(
         iteration=number,
         goal=rig.config.improver.goal,
@@ -52,9 +57,10 @@ def make_brief(rig: Rig, number: int) -> Brief:
         learning=learning[:MAX_LEARNING],
         champion=pasts[champion],
         history=list(pasts.values()),
-        facts=facts(rig.config, len(rig.tasks.validation)) + _trimmed(rig),
+        facts=facts(rig.config, len(rig.tasks.validation), state.climb.budget) + _trimmed(rig),
         suggestions=suggestions(state),
         failures=Counter(CAUSES[t.status] for t in trials if t.score < PASS).most_common(),
+        challenger=challenger,
     )
 
 
@@ -66,11 +72,21 @@ def _trimmed(rig: Rig) -> list[str]:
 
 def past_of(rig: Rig, number: int) -> Past:
     candidate = rig.state.candidates[number - 1]
-    return Past(number, candidate.outcome, candidate.summary, rig.evidence.source(number))
+    source = rig.evidence.source(number)
+    interval = candidate.change[1] if candidate.change else None
+    return Past(
+        number, candidate.outcome, candidate.summary, source, interval=interval, kept=candidate.kept
+    )
 
 
 def desk_folder(rig: Rig, number: int) -> Path:
     return rig.workspace.state / "desks" / str(number)
+
+
+def bases_of(rig: Rig, number: int) -> list[int]:
+    """The earlier candidate that the improver asked to start from, if any."""
+    path = desk_folder(rig, number) / "base"
+    return [int(path.read_text())] if path.exists() else []
 
 
 async def consult(
@@ -79,7 +95,7 @@ async def consult(
     """One call of the improver. An outage or a limit cancels it, and is raised instead."""
     async with rig.gateway.session(rig.improver_model) as session:
         desk = _Desk(rig, session, phase, brief.iteration)
-        for folder in (desk.home, desk.notes):
+        for folder in (desk.home, desk.notes, desk.scratch.source):
             folder.mkdir(parents=True, exist_ok=True)
         try:
             said = await session.guard(_in_time(rig, session, ask(brief, desk)))
@@ -145,6 +161,12 @@ class _Desk:
         return Mount(self.evidence, "/sandbox/evidence")
 
     @property
+    def scratch(self) -> Mount:
+        return Mount(
+            self.rig.workspace.state / "desks" / "scratch", "/sandbox/scratch", writable=True
+        )
+
+    @property
     def evidence_inside(self) -> str:
         return self.rig.sandbox.inside(self._mount)
 
@@ -178,6 +200,7 @@ class _Desk:
             "SUPERVISOR_PHASE": self.phase,
             "SUPERVISOR_ITERATION": str(self.number),
             "SUPERVISOR_EVIDENCE": self.evidence_inside,
+            "SUPERVISOR_SCRATCH": self.rig.sandbox.inside(self.scratch),
         }
         job = Job(
             command,
@@ -190,6 +213,7 @@ class _Desk:
                 *user_mounts(self.rig.workspace, "improver.mounts", config.mounts),
                 *improver_command(self.rig.workspace)[1],
                 self._mount,
+                self.scratch,
             ],
             home=self.home,
             network=config.network,
@@ -201,5 +225,13 @@ class _Desk:
 
     async def try_draft(self, task_ids: Sequence[str] = ()) -> str:
         with self.session.clock.paused():
-            edit = read_edit(self.rig, self.worktree, self.rig.state.champion)
+            edit = read_edit(self.rig, self.worktree, self.rig.state.challenger)
             return await try_draft(self.rig, edit, self.number, task_ids)
+
+    def start_from(self, candidate: int) -> str:
+        try:
+            said = start_from(self.rig, self.worktree, candidate)
+        except BadInput as error:
+            return f"Nothing was changed. {error}"
+        write_atomically(desk_folder(self.rig, self.number) / "base", str(candidate).encode())
+        return said

@@ -1,20 +1,34 @@
-"""Drive the gate's ask and tell with real trials."""
+"""Judge one candidate: by its race, or under another rule by a hearing of its own."""
 
 from gates import REVISION, HearingLike, Verdict
+from supervisor.config.schema import CLIMB
 from supervisor.errors import BadInput
-from supervisor.journal.records import ConfirmationBegun, HearingOpened, Judged, Trial
+from supervisor.journal.records import ConfirmationBegun, HearingOpened, Judged
 from supervisor.journal.state import Candidate
-from supervisor.loop.hearings import reopen, result_of
+from supervisor.loop.contests import drive, sizes_of
+from supervisor.loop.hearings import reopen
+from supervisor.loop.races import own_contest
+from supervisor.loop.racing import advise_on_trade, race
 from supervisor.loop.rig import Rig
+from supervisor.loop.tidying import give_up
 from supervisor.text import plural
 from supervisor.trials.pool import StalePlan
-from supervisor.trials.runner import Plan
 from supervisor.tuning.adapter import adapter_in
 
 
 async def judge(rig: Rig) -> None:
-    candidate = rig.state.candidates[-1]
+    candidate = rig.state.pending
+    assert candidate
     _require_its_model(rig, candidate)
+    # A hearing that a release before the climb began is finished as it was begun.
+    if rig.config.gate_table.rule == CLIMB and not candidate.hearing:
+        return await race(rig, candidate)
+    if candidate.parent != rig.state.champion:
+        return give_up(rig.journal, candidate, "It was built on a challenger, under another rule.")
+    return await _judge_alone(rig, candidate)
+
+
+async def _judge_alone(rig: Rig, candidate: Candidate) -> None:
     batch = f"{rig.state.epoch}/candidate-{candidate.id}"
     opened = candidate.hearing or open_hearing(rig, candidate, batch)
     try:
@@ -29,15 +43,11 @@ async def judge(rig: Rig) -> None:
         f"Candidate {candidate.id} {outcome} after {plural(candidate.trials, 'trial')}. "
         f"{verdict.reason}"
     )
-    if verdict.code == "regressed" and candidate.near_miss:
-        rig.report.say(
-            "It also fixed tasks. To allow such trades, set gate.allowed_regressions, then "
-            f"`supervisor replay {candidate.id} --onto champion`."
-        )
+    advise_on_trade(rig, candidate)
 
 
 def _require_its_model(rig: Rig, candidate: Candidate) -> None:
-    old, new = (adapter_in(rig.repo.files(c)) for c in (rig.state.champion, candidate.commit))
+    old, new = (adapter_in(rig.repo.files(c)) for c in (candidate.parent, candidate.commit))
     if new and new != old and not new.fits(rig.config.model):
         raise BadInput(
             f"Candidate {candidate.id} is an adapter for {new.base}. Put that back under [model], "
@@ -46,13 +56,12 @@ def _require_its_model(rig: Rig, candidate: Candidate) -> None:
 
 
 def open_hearing(rig: Rig, candidate: Candidate, batch: str) -> HearingOpened:
-    old, new = (rig.view.size(rig.repo.files(c)) for c in (rig.state.champion, candidate.commit))
     opened = HearingOpened(
         candidate=candidate.id,
         batch=batch,
         width=rig.config.workers,
         gate=rig.config.gate_table.model_dump(),
-        sizes=(old, new),
+        sizes=sizes_of(rig, rig.state.champion, candidate.commit),
         revision=REVISION,
     )
     rig.journal.append(opened)
@@ -60,36 +69,9 @@ def open_hearing(rig: Rig, candidate: Candidate, batch: str) -> HearingOpened:
 
 
 async def hear(rig: Rig, candidate: Candidate, hearing: HearingLike) -> Verdict:
-    assert candidate.hearing
-    opened = candidate.hearing
-    commits = {"champion": rig.state.champion, "candidate": candidate.commit}
-
-    def ask() -> list[Plan]:
-        requests = hearing.ask()
-        if hearing.confirming and not candidate.confirming:  # paid before its first trial
+    def pay() -> None:
+        if hearing.confirming and not candidate.confirming:
             rig.journal.append(ConfirmationBegun(candidate=candidate.id))
-        return [
-            Plan(
-                opened.batch,
-                r.index,
-                "gate",
-                commits[r.arm],
-                "validation",
-                r.task,
-                candidate.id,
-                r.arm,
-                r.phase,
-            )
-            for r in requests
-        ]
 
-    def tell(trial: Trial) -> None:
-        hearing.tell(trial.index, result_of(trial, opened.gate))
-        now = hearing.progress()
-        bet = f", evidence {now.wealth:.3g} of {now.target:.3g}" if now.target > 1 else ""
-        rig.report.doing(f"candidate {candidate.id}: {now.phase}, {now.trials} trials{bet}")
-
-    await rig.pool.drive(ask, tell)
-    if hearing.verdict is None:
-        raise BadInput(f"The gate {opened.gate['rule']} asks for no trial and gives no verdict.")
-    return hearing.verdict
+    contest = own_contest(rig.state, candidate, hearing)
+    return await drive(rig, contest, f"candidate {candidate.id}", pay)

@@ -3,8 +3,9 @@
 import random
 from statistics import fmean
 
-from gates import caveats
+from supervisor.config.schema import CLIMB
 from supervisor.evidence.archive import PASS
+from supervisor.evidence.facts import caveats_of
 from supervisor.evidence.traces import read_trace
 from supervisor.journal.records import Sampled, Trial
 from supervisor.loop.rig import Rig
@@ -13,11 +14,12 @@ from supervisor.trials.runner import Plan
 from supervisor.trials.stream import unlearned
 
 MOST_ROUNDS = 4
+STUDIED_SHARE = 0.15
 
 
 async def baseline(rig: Rig) -> None:
     state, table = rig.state, rig.config.gate_table
-    for caveat in caveats(len(rig.tasks.validation), table.settings(), state.confirmations):
+    for caveat in caveats_of(rig.config, len(rig.tasks.validation), state.climb.budget):
         rig.report.say(f"Note: {caveat}")
     if withheld := rig.tasks.withheld_columns():
         rig.report.say(f"Note: the strategy is not given {some(withheld)}; see tasks.public.")
@@ -25,7 +27,7 @@ async def baseline(rig: Rig) -> None:
     tasks = rig.make_gate(state.panel, table.model_dump(), 0).baseline()
     batch = state.baseline_batch
     if rig.memory and not state.batch(batch):  # so that the gate judges strategies that have one
-        if state.training_batch(state.champion) not in state.sampled:
+        if state.training_batch(state.challenger) not in state.sampled:
             await study_champion(rig)
         rig.memory.freeze()
     plans = [
@@ -38,6 +40,11 @@ async def baseline(rig: Rig) -> None:
         rig.report.say(f"Baseline: {mean:.1%} over {plural(len(trials), 'validation trial')}.")
     if trials and all(trial.status != "graded" for trial in trials):
         rig.report.say(f"Warning: the strategy never gave an answer. {mishap(rig, trials[0])}")
+    elif late := [trial.task for trial in trials if trial.status == "timed_out"]:
+        rig.report.say(
+            f"Warning: {plural(len(late), 'baseline trial')} timed out, on "
+            f"{some(dict.fromkeys(late))}. If the machine was busy, the baseline is too low."
+        )
 
 
 def mishap(rig: Rig, trial: Trial) -> str:
@@ -55,7 +62,7 @@ async def study_champion(rig: Rig) -> None:
     await _champion_sample(rig, rounds=1)
     if rig.config.improver.kind != "search":  # which reads no trace
         await find_failures(rig)
-    rig.journal.append(Sampled(batch=rig.state.training_batch(rig.state.champion)))
+    rig.journal.append(Sampled(batch=rig.state.training_batch(rig.state.challenger)))
 
 
 async def find_failures(rig: Rig) -> None:
@@ -66,20 +73,30 @@ async def find_failures(rig: Rig) -> None:
             return
 
 
+def study_pool(rig: Rig) -> list[str]:
+    """The training tasks whose traces the improver is shown. Races prefer the others."""
+    config, shown = rig.config, rig.config.evidence.show_validation
+    ids = sorted(t.id for t in unlearned(config, rig.tasks, shown) or rig.tasks.studyable(shown))
+    if config.gate_table.settings().scope == "panel" or config.gate_table.rule != CLIMB:
+        return ids
+    sample = config.evidence.champion_trials
+    size = max(sample, min(MOST_ROUNDS * sample, round(STUDIED_SHARE * len(ids))))
+    return random.Random(f"studied {config.seed}").sample(ids, min(size, len(ids)))
+
+
 async def _champion_sample(rig: Rig, rounds: int) -> list[Trial]:
-    state, config = rig.state, rig.config
-    shown = config.evidence.show_validation
-    tasks = unlearned(config, rig.tasks, shown) or rig.tasks.studyable(shown)
-    ids = sorted(task.id for task in tasks)
-    batch = state.training_batch(state.champion)
+    state, config, ids = rig.state, rig.config, study_pool(rig)
+    batch = state.training_batch(state.challenger)
     random.Random(f"{config.seed} {batch}").shuffle(ids)
     chosen = ids[: rounds * config.evidence.champion_trials]
-    plans = [Plan(batch, at, "train", state.champion, "train", t) for at, t in enumerate(chosen)]
-    return await rig.run_trials("champion on training tasks", plans)
+    plans = [Plan(batch, at, "train", state.challenger, "train", t) for at, t in enumerate(chosen)]
+    name = "challenger" if state.steps else "champion"
+    return await rig.run_trials(f"{name} on training tasks", plans)
 
 
 async def study_candidate(rig: Rig) -> None:
-    candidate = rig.state.candidates[-1]
+    candidate = rig.state.pending
+    assert candidate
     batch, count = candidate.training_batch, rig.config.evidence.candidate_trials
     chosen = telling_tasks(rig, candidate.proposed.parent, count, f"{rig.config.seed} {batch}")
     plans = [

@@ -1,11 +1,13 @@
 """Open a sparse worktree, let the improver edit it, check the edit, and commit a candidate."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from improver.base import Brief, Failed
 from supervisor.journal.records import Proposed, Refused, Violation
-from supervisor.loop.desk import consult, desk_folder, make_brief
+from supervisor.loop.ancestry import taken_up
+from supervisor.loop.desk import bases_of, consult, desk_folder, make_brief
 from supervisor.loop.rig import Rig
 from supervisor.loop.vetting import read_edit, vet
 from supervisor.repo.folder import remove
@@ -18,14 +20,15 @@ MAX_RATIONALE = 4000
 
 async def propose(rig: Rig) -> None:
     brief = make_brief(rig, len(rig.state.candidates) + 1)
-    commit_candidate(rig, rig.config.improver.kind, *await edit_champion(rig, brief))
+    edit = await edit_champion(rig, brief)
+    commit_candidate(rig, rig.config.improver.kind, *edit, based_on=bases_of(rig, brief.iteration))
 
 
 async def edit_champion(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]]:
     """The improver's files, its rationale, and what is still wrong with them."""
     worktree = rig.workspace.worktree(brief.iteration)
     remove(desk_folder(rig, brief.iteration))  # an interrupted proposal starts again
-    open_view(rig, worktree, rig.state.champion)
+    open_view(rig, worktree, rig.state.challenger)
     try:
         return await _attempts(rig, brief)
     finally:
@@ -39,8 +42,8 @@ def open_view(rig: Rig, path: Path, commit: str) -> None:
 
 async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]]:
     """The first try, then a bounded number of repairs."""
-    number, champion = brief.iteration, rig.state.champion
-    files: Files = rig.repo.files(champion)
+    number, parent = brief.iteration, rig.state.challenger
+    files: Files = rig.repo.files(parent)
     rationale, violations, last = "", list[Violation](), None
     for _ in range(1 + rig.config.improver.repairs):
         rig.report.doing(f"candidate {number}: {'repairing' if violations else 'proposing'}")
@@ -53,7 +56,7 @@ async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]
             failure = Violation(check="improver", message=message)
             rig.journal.append(Refused(violations=[failure]))
             return files, rationale, [*violations, failure]
-        edit = read_edit(rig, rig.workspace.worktree(number), champion)
+        edit = read_edit(rig, rig.workspace.worktree(number), parent)
         if edit == last:  # the repair changed nothing, so the same faults stand
             break
         files, violations = last = edit
@@ -63,7 +66,7 @@ async def _attempts(rig: Rig, brief: Brief) -> tuple[Files, str, list[Violation]
         rig.journal.append(Refused(violations=violations[:20]))
         if violations[0].check == "repeated" and rig.config.improver.kind == "command":
             # A script would only make the same edit again, on top of the first.
-            open_view(rig, rig.workspace.worktree(number), champion)
+            open_view(rig, rig.workspace.worktree(number), parent)
         brief = replace(brief, problems=[violation.message for violation in violations[:20]])
     return files, rationale, violations
 
@@ -75,8 +78,9 @@ def commit_candidate(
     rationale: str,
     violations: list[Violation],
     rehears: int | None = None,
+    based_on: Sequence[int] = (),
 ) -> None:
-    number, parent = len(rig.state.candidates) + 1, rig.state.champion
+    number, parent = len(rig.state.candidates) + 1, rig.state.challenger
     rationale = printable(rig.secrets.hide(rationale))[:MAX_RATIONALE]
     commit = rig.repo.commit(files, [parent], f"Candidate {number}\n\n{rationale}\n")
     rig.repo.point(f"refs/candidates/{number}", commit)
@@ -90,6 +94,7 @@ def commit_candidate(
             violations=violations[:20],
             saw_validation=rig.config.evidence.show_validation,
             rehears=rehears,
+            based_on=sorted({*based_on, *taken_up(rig.state, rig.repo, parent, commit)}),
         )
     )
     rig.report.say(f"Candidate {number}: {one_line(rationale) or '(no rationale)'}")

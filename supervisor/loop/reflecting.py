@@ -16,7 +16,8 @@ from supervisor.text import one_line, printable
 
 
 async def reflect(rig: Rig) -> None:
-    candidate = rig.state.candidates[-1]
+    candidate = rig.state.pending
+    assert candidate
     own = candidate.proposed.origin == rig.config.improver.kind
     draft = await _diagnose(rig, candidate) if own and not candidate.abandoned else ""
     rig.journal.append(Reflected(candidate=candidate.id, draft=printable(draft[:MAX_DRAFT])))
@@ -37,7 +38,12 @@ async def _diagnose(rig: Rig, candidate: Candidate) -> str:
 
 
 async def write_lessons(rig: Rig) -> None:
-    candidate = rig.state.candidates[-1]
+    candidate = rig.state.pending
+    assert candidate
     remove(desk_folder(rig, candidate.id))
     close_worktree(rig.repo, rig.workspace.worktree(candidate.id))
     keep.write_lessons(rig.workspace.learning, rig.journal, candidate, rig.secrets)
+
+
+async def refile_lessons(rig: Rig) -> None:
+    keep.refresh_lessons(rig.workspace.learning, rig.journal, rig.secrets)

@@ -1,4 +1,4 @@
-"""Give an earlier candidate's change a new hearing, on top of today's champion."""
+"""Give an earlier candidate's change a new hearing, on top of today's challenger."""
 
 from supervisor.checks.edits import apply_edit
 from supervisor.config.tuning import ADAPTER_FILE
@@ -29,16 +29,17 @@ async def rehear_on_request(rig: Rig, old: Candidate) -> None:
 
 
 async def _rebased(rig: Rig, old: Candidate) -> Edit:
-    champion = rig.repo.files(rig.state.champion)
-    before, after = (rig.repo.files(c).get(ADAPTER_FILE) for c in (old.proposed.parent, old.commit))
-    if after and after not in (before, champion.get(ADAPTER_FILE)):  # one replaces another whole
-        return champion | {ADAPTER_FILE: after}, []
-    files, conflicts = rig.repo.rebase(old.proposed.parent, old.commit, rig.state.champion)
+    onto = rig.repo.files(rig.state.challenger)
+    before, after = (rig.repo.files(c).get(ADAPTER_FILE) for c in (old.parent, old.commit))
+    if after and after not in (before, onto.get(ADAPTER_FILE)):  # one replaces another whole
+        return onto | {ADAPTER_FILE: after}, []
+    files, conflicts = rig.repo.rebase(old.parent, old.commit, rig.state.challenger)
     if conflicts:
-        message = f"Its change clashes with the champion's {some(conflicts)}."
-        return champion, [Violation(check="conflict", message=message)]
+        rival = "challenger" if rig.state.steps else "champion"
+        message = f"Its change clashes with the {rival}'s {some(conflicts)}."
+        return onto, [Violation(check="conflict", message=message)]
     shown, budget = rig.view.shown(files), rig.config.strategy.max_bytes
-    files, violations = apply_edit(champion, shown, rig.view, rig.secrets, budget)
+    files, violations = apply_edit(onto, shown, rig.view, rig.secrets, budget)
     return files, violations or await vet(rig, files, len(rig.state.candidates) + 1, again=True)
 
 

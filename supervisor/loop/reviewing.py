@@ -4,11 +4,12 @@ import asyncio
 
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
-from supervisor.journal.records import Approved, Reverted
+from supervisor.journal.records import Approved, BudgetRenewed, Reverted
 from supervisor.journal.state import Candidate, State
 from supervisor.journal.store import Journal
 from supervisor.lessons import keep
 from supervisor.loop.rig import Rig
+from supervisor.loop.stacking import restack_steps
 from supervisor.loop.syncing import point_refs
 from supervisor.loop.tidying import give_up
 from supervisor.redaction import Secrets
@@ -52,21 +53,33 @@ def approve(
     keep.refresh_lessons(workspace.learning, journal, secrets)
 
 
+def renew_budget(journal: Journal, reason: str) -> None:
+    state = journal.state
+    if state.climb.hearing or any(c.hearing and not c.verdict for c in state.candidates):
+        raise BadInput("A hearing is under way. Finish it with `supervisor run`, then renew.")
+    if state.climb.budget.left == 1:
+        raise BadInput("None of the error budget is spent, so there is nothing to renew.")
+    journal.append(BudgetRenewed(reason=one_line(reason, MAX_REASON)))
+
+
 def take_out(
     workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets, number: int, reason: str
 ) -> None:
-    """The promotions after it fall too, and wait in `state.rehearings` for the next run."""
+    """The steps proven with it or after it fall too, and wait in `state.rehearings`."""
     state = journal.state
     candidate = state.candidates[number - 1]
-    if not (candidate.outcome == "promoted" or candidate.held or number in state.rehearings):
+    if not (candidate.kept or number in state.rehearings):
         again = f"Its change was heard again as candidate {candidate.reheard_as}."
-        advice = again if candidate.reheard_as else "Only a promotion is reverted."
+        advice = again if candidate.reheard_as else "Only a promotion or a kept step is reverted."
         raise BadInput(f"Candidate {number} is {candidate.outcome}. {advice}")
     champion = _without(repo, state, candidate)
-    if (pending := state.pending) and pending.outcome == "pending" and champion != state.champion:
-        give_up(journal, pending, f"Its champion was reverted (candidate {number}).")
+    for pending in (state.candidates[n - 1] for n in state.open if champion != state.champion):
+        if pending.outcome == "pending":
+            give_up(journal, pending, f"Its champion was reverted (candidate {number}).")
     reason = secrets.hide(one_line(reason, MAX_REASON))
     journal.append(Reverted(candidate=number, reason=reason, champion=champion))
+    if state.unstacked:
+        restack_steps(journal, repo)
     point_refs(repo, state)
     keep.refresh_lessons(workspace.learning, journal, secrets)
 
@@ -76,11 +89,12 @@ def _without(repo: Repo, state: State, subject: Candidate) -> str:
     champion = state.champion
     if subject.outcome != "promoted":
         return champion
-    for candidate in reversed([c for c in state.promotions if c.id >= subject.id]):
+    first = state.promoted_with(subject)[0]
+    for candidate in reversed([c for c in state.promotions if c.id >= first.id]):
         if champion == candidate.commit:
-            champion = candidate.proposed.parent
+            champion = candidate.parent
             continue
-        files, conflicts = repo.rebase(candidate.commit, candidate.proposed.parent, champion)
+        files, conflicts = repo.rebase(candidate.commit, candidate.parent, champion)
         if conflicts:
             raise BadInput(
                 f"You edited what candidate {candidate.id} changed in {some(conflicts)}, so it "

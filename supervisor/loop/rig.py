@@ -15,6 +15,7 @@ from supervisor.journal.records import Trial
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
 from supervisor.loop.hearings import MakeGate
+from supervisor.loop.scripts import Watcher
 from supervisor.memory.keeper import Keeper
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import Repo
@@ -63,6 +64,7 @@ class Rig:
     reviewer: Reviewer | None
     make_model: Callable[[ModelConfig, str], Model] = _no_model  # with the name of its table
     memory: Keeper | None = None
+    scripts: Watcher | None = None
 
     @property
     def config(self) -> Config:

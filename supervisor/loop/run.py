@@ -4,10 +4,20 @@ from collections.abc import Awaitable, Callable
 
 from improver.base import Exhausted
 from supervisor.config.schema import Limits
-from supervisor.errors import LimitReached
+from supervisor.errors import LimitReached, ScriptsEdited
 from supervisor.journal.records import RunEnded, RunPaused, RunStarted
-from supervisor.loop import judging, measuring, proposing, reflecting, rehearing, reviewing, syncing
-from supervisor.loop.decide import Step, Stop, decide, unfinished
+from supervisor.loop import (
+    challenging,
+    judging,
+    measuring,
+    proposing,
+    reflecting,
+    rehearing,
+    reviewing,
+    stacking,
+    syncing,
+)
+from supervisor.loop.decide import FREE, Step, Stop, decide, unfinished
 from supervisor.loop.rig import Rig
 
 EFFECTS: dict[Step, Callable[[Rig], Awaitable[None]]] = {
@@ -21,6 +31,9 @@ EFFECTS: dict[Step, Callable[[Rig], Awaitable[None]]] = {
     Step.REFLECT: reflecting.reflect,
     Step.WRITE_LESSONS: reflecting.write_lessons,
     Step.AWAIT_APPROVAL: reviewing.await_approval,
+    Step.HEAR: challenging.hear_challenger,
+    Step.RESTACK: stacking.restack,
+    Step.REFILE: reflecting.refile_lessons,
 }
 
 
@@ -41,33 +54,40 @@ async def run(rig: Rig, iterations: int, limits: Limits) -> str:
 
 
 async def measure(rig: Rig) -> None:
-    """Just the baseline and the champion's traces, leaving an interrupted run as it is."""
-    if unfinished(rig.state) is Step.ADOPT_EDIT:
-        await syncing.adopt_edit(rig)
+    """Just the baseline and the challenger's traces, leaving an interrupted run as it is."""
+    while (step := unfinished(rig.state)) in FREE and step is not Step.WRITE_LESSONS:
+        assert step
+        await _perform(rig, step)
     if rig.state.baseline_batch not in rig.state.sampled:
-        await measuring.baseline(rig)
-    if rig.state.training_batch(rig.state.champion) not in rig.state.sampled:
-        await measuring.study_champion(rig)
+        await _perform(rig, Step.BASELINE)
+    if rig.state.training_batch(rig.state.challenger) not in rig.state.sampled:
+        await _perform(rig, Step.STUDY_CHAMPION)
 
 
 async def settle(rig: Rig) -> None:
     """Finishes what is begun or owed, and proposes nothing."""
-    while step := unfinished(rig.state):
+    while step := unfinished(rig.state, closing=True):
         await _perform(rig, step)
 
 
 async def _loop(rig: Rig) -> str:
-    try:
-        await reviewing.consult_reviewer(rig)
-        while not isinstance(step := decide(rig.state), Stop):
+    ended = ""
+    await reviewing.consult_reviewer(rig)
+    while not isinstance(step := decide(rig.state, ended), Stop):
+        try:
             await _perform(rig, step)
-    except (LimitReached, Exhausted) as end:
-        return str(end)
+        except (LimitReached, Exhausted) as end:
+            if rig.state.climb.hearing or (ended and step is Step.HEAR):
+                return str(end)
+            ended = str(end)  # the challenger may still be heard
     return step.reason
 
 
 async def _perform(rig: Rig, step: Step) -> None:
-    await EFFECTS[step](rig)
+    try:
+        await EFFECTS[step](rig)
+    except ScriptsEdited:
+        syncing.catch_up(rig)
     syncing.point_refs(rig.repo, rig.state)
-    if step is Step.WRITE_LESSONS:
+    if step in (Step.WRITE_LESSONS, Step.REFILE):
         await reviewing.consult_reviewer(rig)

@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from supervisor.config.workspace import Workspace, is_script
+from supervisor.config.schema import CLIMB
+from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.journal.records import (
     Applied,
@@ -18,9 +19,11 @@ from supervisor.journal.state import State
 from supervisor.journal.store import Journal
 from supervisor.lessons.keep import refresh_lessons
 from supervisor.loop.rig import Rig
+from supervisor.loop.scripts import grader_scripts, harness_files
+from supervisor.loop.stacking import drop_steps
 from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
-from supervisor.repo.objects import CHAMPION, Files, Repo
+from supervisor.repo.objects import CHALLENGER, CHAMPION, Files, Repo
 from supervisor.repo.source import read_strategy, write_strategy
 from supervisor.repository.setup import grading_setup
 from supervisor.tasks.sql import find_database
@@ -48,12 +51,14 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     parts: dict[str, Any] = {
         "model": model,
         "harness": config.harness.model_dump(exclude_defaults=True),
-        "grader": [grading, [sha256_of(p) for p in workspace.grader_files() if is_script(p)]],
+        "grader": [grading, [sha256_of(path) for path in grader_scripts(workspace)]],
         "training tasks": sorted(digest([t.row, t.public]) for t in tasks.train.values()),
         "validation tasks": sorted(digest([t.row, t.public]) for t in tasks.validation.values()),
         "gate's rule or scope": [gate.rule, gate.settings().scope],
         "seed": config.seed,
     }
+    if outside := harness_files(workspace):
+        parts["harness scripts"] = [sha256_of(path) for path in outside]
     if config.docker.own_image:
         recipe = workspace.path(config.docker.dockerfile or ".")
         parts["Docker image"] = sha256_of(recipe) if recipe.is_file() else config.docker.image
@@ -121,6 +126,8 @@ def _adapter_setup(rig: Rig) -> dict[str, str]:
 
 
 def catch_up(rig: Rig) -> None:
+    if rig.scripts:
+        rig.scripts.accept()
     notice_edit(rig.workspace, rig.journal, rig.repo, rig.secrets)
     setup, old = setup_of(rig.workspace, rig.tasks) | _adapter_setup(rig), rig.state.setup
     if setup != old:
@@ -128,6 +135,8 @@ def catch_up(rig: Rig) -> None:
         rig.journal.append(Configured(setup=setup, changed=changed, panel=panel_of(rig)))
         if changed:
             rig.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
+    if rig.config.gate_table.rule != CLIMB:
+        drop_steps(rig, rig.state.steps, "This gate.rule has no challenger; see `replay --onto`.")
     point_refs(rig.repo, rig.state)
     refresh_lessons(rig.workspace.learning, rig.journal, rig.secrets)  # if a kill came between
 
@@ -142,6 +151,9 @@ def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Sec
     champion = repo.files(state.champion)
     if files == champion and (state.edit or state.folder != state.champion):
         journal.append(Applied(commit=state.champion))
+        return
+    if state.steps and files != before and files == repo.files(state.challenger):
+        journal.append(Applied(commit=state.challenger))  # as an edit, it would skip the gate
         return
     for name, file in files.items():
         clean = name not in champion or not MARKERS.search(champion[name].data)
@@ -159,7 +171,8 @@ def _pulled(repo: Repo, state: State, files: Files) -> str | None:
     """The latest promotion that reached the folder by other means than `apply`, such as a merged
     pull request. Taken for the user's own edit, a reverted one would come back without a gate."""
     mine = repo.commit(files, [state.folder], "Edit by hand")
-    for commit in (c.commit for c in state.candidates[::-1] if c.verdict and c.verdict.promoted):
+    shipped = [c for c in state.candidates[::-1] if c.verdict and c.verdict.promoted]
+    for commit in (c.commit for c in shipped):
         newer = repo.descends(commit, state.folder)
         if newer and repo.rebase(state.folder, commit, mine) == (files, []):
             return commit
@@ -171,6 +184,8 @@ async def adopt_edit(rig: Rig) -> None:
     state = rig.state
     assert state.edit
     files, conflicts = rig.repo.merge(state.folder, state.edit, state.champion)
+    if conflicts and any(step.commit == state.folder for step in state.steps):
+        files, conflicts = rig.repo.files(state.edit), []  # they rewrote a step, so it is theirs
     if conflicts:
         raise BadInput(
             f"Your edit and a promotion both changed {some(conflicts)} in the strategy. "
@@ -186,22 +201,24 @@ async def adopt_edit(rig: Rig) -> None:
 
 
 def apply_champion(
-    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets
+    workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets, challenger: bool = False
 ) -> tuple[list[str], list[str]]:
     """Writes the champion into the user's folder, around their edits: (written, conflicts)."""
     notice_edit(workspace, journal, repo, secrets)
     state = journal.state
     mine = state.edit or state.folder
     point_refs(repo, state)  # so that what the folder held stays reachable
-    files, conflicts = repo.merge(state.folder, mine, state.champion)
+    wanted = state.challenger if challenger else state.champion
+    files, conflicts = repo.merge(state.folder, mine, wanted)
     written = write_strategy(workspace.strategy, repo.files(mine), files)
-    journal.append(Applied(commit=state.champion))
+    journal.append(Applied(commit=wanted))
     return written, conflicts
 
 
 def point_refs(repo: Repo, state: State) -> None:
     repo.point(CHAMPION, state.champion)
+    repo.point(CHALLENGER, state.challenger)
     if state.edit:
         repo.point(f"refs/edits/{state.edit[:12]}", state.edit)
     for candidate in state.candidates[-1:]:
-        repo.point(f"refs/candidates/{candidate.id}", candidate.commit)
+        repo.point(f"refs/candidates/{candidate.id}", candidate.proposed.commit)

@@ -8,6 +8,7 @@ from supervisor.journal.records import Configured, Judged, Reflected, Sampled
 from supervisor.journal.state import Candidate
 from supervisor.journal.store import Journal
 from supervisor.loop.rig import Rig
+from supervisor.loop.stacking import drop_steps
 from supervisor.loop.syncing import panel_of
 from supervisor.repo.worktree import close_worktree, relink_worktree
 
@@ -25,7 +26,7 @@ def check_editable(rig: Rig) -> None:
     if not rig.config.strategy.editable:
         raise BadInput("supervisor.toml: strategy.editable is empty. List what may change.")
     if improver.kind == "search":
-        folder = rig.runner.checkout(rig.state.edit or rig.state.champion)
+        folder = rig.runner.checkout(rig.state.edit or rig.state.challenger)
         try:
             Space(folder / improver.knobs)
         except Misconfigured as error:
@@ -49,6 +50,7 @@ def renew_memory(rig: Rig) -> None:
     """Between runs, the gate's frozen memory catches up. That outdates the champion's scores."""
     state = rig.state
     idle = (state.run is None or state.run.reason is not None) and not state.pending
+    idle = idle and not state.climb.hearing
     if rig.memory and rig.memory.moved_on and idle and state.baseline_batch in state.sampled:
         rig.journal.append(Configured(setup=state.setup, changed=["memory"], panel=panel_of(rig)))
         rig.report.say("The memory has changed, so the champion is measured again with it.")
@@ -56,6 +58,8 @@ def renew_memory(rig: Rig) -> None:
 
 def drop_pending(rig: Rig) -> None:
     """The way past a candidate that causes an outage each time, as by crashing the grader."""
+    if rig.state.climb.hearing:  # the step that it led with; the others stay
+        drop_steps(rig, rig.state.steps[-1:], "The user dropped it before a verdict.")
     if candidate := rig.state.pending:
         give_up(rig.journal, candidate, "The user dropped it before a verdict.")
         rig.report.say(f"Candidate {candidate.id} is {candidate.outcome}, and gets no more trials.")

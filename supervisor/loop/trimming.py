@@ -34,7 +34,7 @@ def plan_trim(workspace: Workspace, state: State, keep: int, promoted: bool) -> 
     """It spares the latest `keep` candidates and, unless `promoted`, what the champion is made of.
     The paths include what a killed `gc` recorded but did not remove."""
     latest = state.candidates[-keep:] if keep else []
-    spared = {c.id for c in [*latest, *([] if promoted else state.promotions)]}
+    spared = {c.id for c in [*latest, *([] if promoted else state.promotions), *state.steps]}
     old = [c for c in state.candidates if c.done and not c.held and c.id not in spared]
     spent = [name for name in _spent(state, old) if name not in state.trimmed]
     batches = [name for name in spent if _folder(workspace, name)]
@@ -85,7 +85,7 @@ def _spent(state: State, old: list[Candidate]) -> Iterator[str]:
 
 
 def _heard_in(candidate: Candidate) -> list[str]:
-    return [candidate.hearing.batch, candidate.training_batch] if candidate.hearing else []
+    return [*candidate.batches, candidate.training_batch] if candidate.batches else []
 
 
 def _folder(workspace: Workspace, batch: str) -> Path | None:

@@ -1,4 +1,4 @@
-"""An adapter as a candidate: the champion's files, and one more that names the weights."""
+"""An adapter as a candidate: the challenger's files, and one more that names the weights."""
 
 import random
 
@@ -51,7 +51,7 @@ async def propose_adapter(rig: Rig, wins: Wins) -> None:
         f"Trained for {plural(trained.steps, 'step')} in {trained.seconds / 60:.1f} minutes "
         f"({trained.device}){long}."
     )
-    files = adapter.added_to(rig.repo.files(rig.state.champion))
+    files = adapter.added_to(rig.repo.files(rig.state.challenger))
     rationale = (
         f"Serve adapter {adapter.id}, trained on {plural(len(wins.kept), 'win')}. Its weights are "
         f"not in git: another checkout needs a copy of .supervisor/adapters/{adapter.id}."

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from supervisor.checks.edits import apply_edit
 from supervisor.checks.pasted import find_pasted
+from supervisor.checks.placeholders import lost_placeholders
 from supervisor.evidence.traces import read_trace, trace_text
-from supervisor.journal.records import Violation
+from supervisor.journal.records import Trial, Violation
 from supervisor.loop.measuring import mishap, telling_tasks
 from supervisor.loop.rig import Rig
 from supervisor.repo.folder import Unreadable, list_folder, read_files
@@ -18,7 +19,8 @@ from supervisor.trials.runner import Plan
 
 Edit = tuple[Files, list[Violation]]
 SMOKE_TASKS = 2
-DRAFT_TASKS = 4
+DRAFT_TASKS = 12
+DRAFT_TRACES = 4  # shown whole; the other trials get a line each
 DRAFT_TRACE = 3000
 
 
@@ -32,13 +34,15 @@ def read_edit(rig: Rig, worktree: Path, parent: str) -> Edit:
 
 
 async def vet(rig: Rig, files: Files, number: int, again: bool = False) -> list[Violation]:
-    """The checks on a whole strategy, against the champion. `again` allows a second hearing."""
-    champion, tasks = rig.state.champion, rig.tasks
-    commit = rig.repo.commit(files, [champion], f"Draft of candidate {number}")
+    """The checks on a whole strategy, against the challenger. `again` allows a second hearing."""
+    parent, tasks = rig.state.challenger, rig.tasks
+    commit = rig.repo.commit(files, [parent], f"Draft of candidate {number}")
     every = [*tasks.train.values(), *tasks.validation.values()]  # sealed tasks decide nothing
+    before = rig.repo.files(parent)
     return (
         _repeated(rig, commit, again)
-        or find_pasted(rig.repo.files(champion), files, every)
+        or find_pasted(before, files, every)
+        or lost_placeholders(before, files)
         or await _users_check(rig, commit)
         or await _smoke(rig, commit, number)
     )
@@ -46,7 +50,7 @@ async def vet(rig: Rig, files: Files, number: int, again: bool = False) -> list[
 
 def _repeated(rig: Rig, commit: str, again: bool) -> list[Violation]:
     state, tree = rig.state, rig.repo.tree_id(commit)
-    if tree == rig.repo.tree_id(state.champion):
+    if tree == rig.repo.tree_id(state.challenger):
         return [Violation(check="unchanged", message="Nothing was changed.")]
     if again:
         return []
@@ -76,7 +80,7 @@ async def _users_check(rig: Rig, commit: str) -> list[Violation]:
 async def _smoke(rig: Rig, commit: str, number: int) -> list[Violation]:
     """Refuses a strategy that gives no answer at all where the champion gives one."""
     state = rig.state
-    studied = state.training_batch(state.champion)
+    studied = state.training_batch(state.challenger)
     answered = [trial.task for trial in state.batch(studied) if trial.status == "graded"]
     if studied not in state.sampled:  # a first strategy has no champion to go by
         answered = [task.id for task in rig.tasks.studyable(rig.config.evidence.show_validation)]
@@ -102,28 +106,42 @@ async def try_draft(rig: Rig, edit: Edit, number: int, task_ids: Sequence[str]) 
         return f"Not run. These are not training tasks: {some(unknown)}."
     batch = f"{state.epoch}/draft-{number}"
     recorded = state.batch(batch)
-    usual = telling_tasks(rig, state.champion, DRAFT_TASKS, batch)
+    usual = telling_tasks(rig, state.challenger, DRAFT_TASKS, batch)
     room = config.improver.draft_trials - len(recorded)
     chosen = list(task_ids or usual or sorted(known)[:DRAFT_TASKS])[: max(0, room)]
     if not chosen:
         return "Not run. No draft trials are left (improver.draft_trials)."
-    commit = rig.repo.commit(files, [state.champion], f"Draft of candidate {number}")
+    commit = rig.repo.commit(files, [state.challenger], f"Draft of candidate {number}")
     start = recorded[-1].index + 1 if recorded else 0
     plans = [
         Plan(batch, index, "draft", commit, "train", task, number, "candidate")
         for index, task in enumerate(chosen, start)
     ]
-    parts, trials = [], await rig.run_trials(f"candidate {number}, draft", plans)
-    for trial in trials:
+    trials = await rig.run_trials(f"candidate {number}, draft", plans)
+    lines = _draft_report(rig, trials, picked=not task_ids)
+    return "\n".join(lines) + f" Draft trials left: {room - len(chosen)}."
+
+
+def _draft_report(rig: Rig, trials: list[Trial], picked: bool) -> list[str]:
+    state = rig.state
+    before = {t.task: t.score for t in state.batch(state.training_batch(state.challenger))}
+    moved = {t.task: t.score - before[t.task] for t in trials if t.task in before}
+    lines = []
+    for at, trial in enumerate(sorted(trials, key=lambda t: (not moved.get(t.task), t.score))):
+        if picked and at >= DRAFT_TRACES:
+            lines.append(f"task: {trial.task}, score: {trial.score:g}")
+            continue
         trace = read_trace(rig.workspace.traces, trial)
         shown = {"scores": {}, "summaries": {**trace, "exchanges": []}, "traces": trace}
-        parts.append(_shorten(trace_text(trial, shown[config.evidence.level])))
+        lines.append(_shorten(trace_text(trial, shown[rig.config.evidence.level])))
     total = f"Scored {sum(trial.score for trial in trials):g} of {len(trials)}."
-    before = {t.task: t.score for t in state.batch(state.training_batch(state.champion))}
-    if all(task in before for task in chosen):
-        picked = "" if task_ids else ", which were picked from its failures and passes in turn"
-        total += f" The champion scored {sum(before[t] for t in chosen):g} on these{picked}."
-    return "\n".join([*parts, f"{total} Draft trials left: {room - len(chosen)}."])
+    if all(trial.task in before for trial in trials):
+        rival = "challenger" if state.steps else "champion"
+        how = ", which were picked from its failures and passes in turn" * picked
+        total += f" The {rival} scored {sum(before[t.task] for t in trials):g} on these{how}."
+        higher, lower = (sum(side * change > 0 for change in moved.values()) for side in (1, -1))
+        total += f" The draft is higher on {higher} and lower on {lower}."
+    return [*lines, total]
 
 
 def _shorten(text: str) -> str:

@@ -32,9 +32,9 @@ class Recall:
     async def equip(self, runner: TrialRunner, plan: Plan, task: Task, kit: Kit) -> None:
         start, config = time.monotonic(), self.config
         shell = task_shell(runner, task, config.probe_seconds)
-        shelf = Shelf(
-            self.store(plan.split), scope_of(task, config.scope), config, shell, family_of(task)
-        )
+        # Races reuse their parent's earlier scores, so they get the gate's frozen copy too.
+        store = self.store("validation" if plan.purpose == "race" else plan.split)
+        shelf = Shelf(store, scope_of(task, config.scope), config, shell, family_of(task))
         note: Json = kit.notes.setdefault("memory", {})
         drafts: list[Draft] = []
         if self.searcher:

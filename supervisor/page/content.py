@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
+from supervisor.config.schema import CLIMB
 from supervisor.config.workspace import Workspace
 from supervisor.page.dossiers import Dossier, dossiers
 from supervisor.page.estimates import Epoch, Point, epochs
@@ -15,6 +16,7 @@ from supervisor.page.lessons import Lessons, lessons
 from supervisor.page.lineage import Generation, lineage
 from supervisor.page.looks import Sealed, sealed_results
 from supervisor.page.veil import Veil
+from supervisor.reports.challenger import budget_warning, lead_lines
 from supervisor.reports.status import status_of
 
 
@@ -75,7 +77,7 @@ def gather(workspace: Workspace) -> Content:
         sealed=sealed,
         result=result,
         dossiers=dossiers(state, workspace.git, veil),
-        lineage=lineage(state, measured),
+        lineage=lineage(state, measured, history.faced),
         grid=table,
         traces=excerpts(state, workspace.traces, veil, {task for task, _ in table.rows}),
         lessons=lessons(history, veil),
@@ -97,9 +99,13 @@ def _about(workspace: Workspace, history: History, veil: Veil) -> dict[str, Any]
         "has_sealed": bool(config.tasks.test),
         "blind": veil.blind,
         "scope": config.gate_table.settings().scope,
-        "own_gate": config.gate_table.rule != "default",
+        "own_gate": config.gate_table.rule not in (CLIMB, "any-task"),
+        "any_task": config.gate_table.rule != CLIMB,
         "run": run and run | {"stopped": run["stopped"] and veil.line(run["stopped"])},
         "error_budget": status["error_budget"],
+        "lead": status["lead"],
+        "lead_lines": lead_lines(status["lead"]),
+        "budget_warning": budget_warning(status["error_budget"]),
         "validation_shown": status["validation_shown"],
         "outcomes": Counter(candidate.outcome for candidate in state.candidates),
         "purposes": Counter(trial.purpose for trial in trials),

@@ -7,13 +7,14 @@ from pathlib import Path
 import pygit2
 
 from supervisor.errors import Outage
+from supervisor.journal.records import task_of
 from supervisor.journal.state import Candidate, State
 from supervisor.lessons.draft import parse_draft
 from supervisor.loop.trimming import trimmed_candidates
 from supervisor.page.veil import Veil
 from supervisor.page.words import points
 from supervisor.repo.objects import Repo
-from supervisor.reports.verdict import gain_line, task_rows
+from supervisor.reports.verdict import gain_lines, task_rows
 
 # For one candidate at most, and for all together. Kept changes always get the most.
 DIFF_CHARACTERS, ALL_DIFF_CHARACTERS = 40_000, 2_000_000
@@ -52,10 +53,13 @@ class Dossier:
     more_rows: int
     diff: str | None  # None when the repository has lost it
     trimmed: bool = False  # `gc` removed its traces
+    unproven: bool = False  # a step of the challenger
 
 
 def champion_names(state: State) -> dict[str, str]:
     named = {c.commit: f"candidate {c.id}" for c in state.candidates if c.outcome in KEPT}
+    raced = {c.race.commit: f"candidate {c.id}" for c in state.candidates if c.race}
+    named = raced | {c.commit: f"candidate {c.id}" for c in state.steps} | named
     return named | {state.first: "the first strategy"}
 
 
@@ -67,9 +71,9 @@ def dossiers(state: State, git: Path, veil: Veil) -> list[Dossier]:
         sharers = kept if candidate.outcome in KEPT else count
         diff = _diff(repo, candidate, veil, min(DIFF_CHARACTERS, ALL_DIFF_CHARACTERS // sharers))
         rows = _rows(candidate, veil, min(ROWS, ALL_ROWS // sharers))
-        parent = names.get(candidate.proposed.parent, "a strategy edited by hand")
+        parent = names.get(candidate.parent, "a strategy edited by hand")
         dossier = _dossier(candidate, veil, parent, _pulls(state, candidate, veil), rows, diff)
-        found.append(replace(dossier, trimmed=candidate.id in trimmed))
+        found.append(replace(dossier, trimmed=candidate.id in trimmed, unproven=candidate.unproven))
     return found
 
 
@@ -82,7 +86,7 @@ def _dossier(
     diff: str | None,
 ) -> Dossier:
     proposed, verdict = candidate.proposed, candidate.verdict
-    gain, bounds = (verdict.gain, verdict.interval) if verdict else (None, None)
+    gain, bounds = candidate.change or (None, None)
     return Dossier(
         id=candidate.id,
         outcome=candidate.outcome,
@@ -97,7 +101,7 @@ def _dossier(
         alpha=verdict.alpha_spent if verdict else 0.0,
         gain=points(gain) if gain is not None and bounds else "",
         interval=" to ".join(map(points, bounds)) if gain is not None and bounds else "",
-        gain_line=gain_line(verdict) if verdict else "",
+        gain_line=" ".join(gain_lines(candidate)),
         rehears=proposed.rehears,
         reheard_as=candidate.reheard_as,
         saw_validation=proposed.saw_validation,
@@ -119,7 +123,7 @@ def _diff(repo: Repo | None, candidate: Candidate, veil: Veil, limit: int) -> st
     if repo is None:
         return None
     try:
-        return veil.text(repo.diff(candidate.proposed.parent, candidate.commit), limit)
+        return veil.text(repo.diff(candidate.parent, candidate.commit), limit)
     except (Outage, pygit2.GitError):
         return None
 
@@ -127,7 +131,7 @@ def _diff(repo: Repo | None, candidate: Candidate, veil: Veil, limit: int) -> st
 def _rows(candidate: Candidate, veil: Veil, most: int) -> tuple[list[list[str]], int]:
     if not (verdict := candidate.verdict):
         return [], 0
-    shown = tuple(row for row in verdict.tasks if not veil.hides("validation", row.task))
+    shown = tuple(row for row in verdict.tasks if not veil.hides(*task_of(row.task)))
     rows, _ = task_rows(replace(verdict, tasks=shown), most)
     cells = [[veil.name(task), *figures, veil.name(status)] for task, *figures, status in rows]
     return cells, len(verdict.tasks) - len(rows)

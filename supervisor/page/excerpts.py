@@ -8,7 +8,7 @@ from pathlib import Path
 
 from supervisor.evidence.archive import PASS
 from supervisor.evidence.traces import read_trace, trace_text
-from supervisor.journal.records import Trial
+from supervisor.journal.records import Trial, task_of
 from supervisor.journal.state import Candidate, State
 from supervisor.page.dossiers import KEPT
 from supervisor.page.veil import Veil
@@ -80,25 +80,25 @@ def _in_turn(state: State, veil: Veil, favoured: set[str]) -> Iterator[tuple[int
     for _, newest, trial in sorted(turns, key=lambda turn: turn[:2]):
         candidate = state.candidates[-newest - 1]
         yield candidate.id, trial
-        if rivals := trials[
-            str(candidate.epoch), candidate.proposed.parent, trial.split, trial.task
-        ]:
+        base = state.promoted_with(candidate)[0] if trial.purpose == "gate" else candidate
+        if rivals := trials[trial.batch.partition("/")[0], base.parent, trial.split, trial.task]:
             rival = next((each for each in rivals if each.batch == trial.batch), rivals[0])
             yield candidate.id, rival.model_copy(update={"arm": "champion"})
 
 
 def _telling(state: State, candidate: Candidate, veil: Veil, favoured: set[str]) -> list[Trial]:
     """One of its trials for each of a few tasks. The kinds take turns."""
-    gate = state.batch(candidate.hearing.batch) if candidate.hearing else []
+    own = {candidate.commit, candidate.proposed.commit}
+    gate = [t for name in candidate.batches[::-1] for t in state.batch(name) if t.commit in own]
     gate.sort(key=lambda trial: trial.task not in favoured)
     rows = candidate.verdict.tasks if candidate.verdict else ()
-    flips = {row.task: row.status for row in rows if row.status in ("broke", "fixed")}
+    flips = {task_of(row.task): row.status for row in rows if row.status in ("broke", "fixed")}
     kinds: list[dict[tuple[str, str], Trial]] = [{} for _ in range(5)]
     for trial in (*gate, *state.batch(candidate.training_batch)):
         if trial.batch in state.trimmed:
             continue
         if trial.arm == "candidate" and not veil.hides(trial.split, trial.task):
-            flip = flips.get(trial.task) if trial.split == "validation" else None
+            flip = flips.get((trial.split, trial.task))
             kinds[_kind(trial, flip)].setdefault((trial.split, trial.task), trial)
     chosen: dict[tuple[str, str], Trial] = {}
     for turn in zip_longest(*(list(kind.items())[:TASKS] for kind in kinds)):

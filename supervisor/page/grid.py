@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from supervisor.evidence.archive import task_means
+from supervisor.journal.records import Trial
 from supervisor.journal.state import Candidate, State
 from supervisor.page.dossiers import KEPT
 from supervisor.page.veil import Veil
@@ -28,7 +29,7 @@ class Grid:
 
 def grid(state: State, veil: Veil) -> Grid:
     """Today's epoch only, as the tasks themselves may have been different before."""
-    heard = [candidate for candidate in state.current if candidate.hearing]
+    heard = [candidate for candidate in state.current if _trials(state, candidate)]
     chosen = sorted(heard, key=lambda c: (c.outcome not in KEPT, -c.id))[:CANDIDATES]
     chosen.sort(key=lambda candidate: candidate.id)
     means = task_means(state.batch(state.baseline_batch))
@@ -47,9 +48,15 @@ def grid(state: State, veil: Veil) -> Grid:
     return Grid([candidate.id for candidate in chosen], rows, len(tasks), len(heard))
 
 
+def _trials(state: State, candidate: Candidate) -> list[Trial]:
+    """Its own, on validation tasks."""
+    trials = (trial for name in candidate.batches for trial in state.batch(name))
+    own = {candidate.commit, candidate.proposed.commit}
+    return [trial for trial in trials if trial.commit in own and trial.split == "validation"]
+
+
 def _column(state: State, candidate: Candidate) -> dict[str, Cell]:
-    assert candidate.hearing
-    own = (trial for trial in state.batch(candidate.hearing.batch) if trial.arm == "candidate")
+    own = _trials(state, candidate)
     rows = candidate.verdict.tasks if candidate.verdict else ()
     flips = {row.task: row.status for row in rows if row.status in WEIGHTS}
     return {task: Cell(score, flips.get(task, "")) for (_, task), score in task_means(own).items()}

@@ -110,6 +110,7 @@ def _regressions(state: State) -> Reading:
     rows = [
         row
         for candidate in state.promotions
+        if candidate is state.promoted_with(candidate)[-1]  # the others have only their races
         for row in (candidate.verdict.tasks if candidate.verdict else ())
         if row.candidate_trials and (row.champion_mean or 0.0) >= PASS
     ]

@@ -33,10 +33,15 @@ class History:
     looks: list[Look] = field(default_factory=list)
     unlooked: list[r.Trial] = field(default_factory=list)  # sealed trials since the last look
     unpriced: Counter[str] = field(default_factory=Counter)  # tokens, by role
+    # Each change of champion or epoch: the epoch, the candidates so far, and the commit.
+    champions: list[tuple[int, int, str]] = field(default_factory=list)
+    faced: dict[int, str] = field(default_factory=dict)  # the champion when each was proposed
 
     def apply(self, record: r.Record, at: float) -> None:
-        epoch = self.state.epoch
-        self.state.apply(record, at)
+        state, epoch, champion = self.state, self.state.epoch, self.state.champion
+        state.apply(record, at)
+        if (state.epoch, state.champion) != (epoch, champion):
+            self.champions.append((state.epoch, len(state.candidates), state.champion))
         if self.state.epoch != epoch:
             self.causes[self.state.epoch] = _cause(record)
         match record:
@@ -44,6 +49,8 @@ class History:
                 self.unpriced[record.role] += record.usage.tokens
             case r.Trial() if record.split == "test":
                 self.unlooked.append(record)
+            case r.Proposed():
+                self.faced[record.candidate] = champion
             case r.Looked():
                 self._look(record, at)
             case r.LessonsWritten():

@@ -70,4 +70,4 @@ def _compare(old: list[str], new: list[str]) -> list[tuple[str, str]]:
 def _label(version: LessonsWritten) -> str:
     if version.candidate:
         return f"after candidate {version.candidate}"
-    return "refiled after a review" if version.refiled else "edited by hand"
+    return "refiled after a hearing or a review" if version.refiled else "edited by hand"

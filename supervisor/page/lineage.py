@@ -1,5 +1,6 @@
 """Every champion in turn, with the candidates that were tried against it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from supervisor.journal.state import State
@@ -20,10 +21,13 @@ class Generation:
     tried: list[int] = field(default_factory=list)
 
 
-def lineage(state: State, epochs: list[Epoch]) -> list[Generation]:
+def lineage(
+    state: State, epochs: list[Epoch], faced: Mapping[int, str] | None = None
+) -> list[Generation]:
+    """`faced` is the champion when each candidate was proposed, which need not be its parent."""
     names = champion_names(state)
     by_number = {epoch.number: epoch for epoch in epochs}
-    steps = [(c.proposed.parent, c.epoch, c.id) for c in state.candidates]
+    steps = [((faced or {}).get(c.id, c.parent), c.epoch, c.id) for c in state.candidates]
     steps += [(state.champion, state.epoch, 0)] if state.champion else []
     line: list[Generation] = []
     for commit, epoch, tried in steps:
@@ -34,7 +38,9 @@ def lineage(state: State, epochs: list[Epoch]) -> list[Generation]:
                 commit=commit,
                 name=f"candidate {was.id}" if was else names.get(commit, "edited by hand"),
                 candidate=was.id if was else None,
-                parent=names.get(was.proposed.parent, "an edit by hand") if was else None,
+                parent=names.get(state.promoted_with(was)[0].parent, "an edit by hand")
+                if was
+                else None,
                 reverted=bool(was and was.reverted),
                 again=any(each.commit == commit for each in line),
                 epoch=epoch,

@@ -3,19 +3,25 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import NamedTuple
 
 from gates import Verdict
+from supervisor.journal.records import task_of
 from supervisor.journal.state import Candidate, State
 from supervisor.pulls.cost import cost_lines
 from supervisor.pulls.wording import Withheld, inline, plain
 from supervisor.redaction import Secrets
-from supervisor.reports.verdict import HEADER, gain_line, task_rows
+from supervisor.reports.verdict import HEADER, gain_lines, task_rows
 from supervisor.text import plural, some
 
 MAX_BYTES = 60_000  # GitHub takes 65,536 characters
 SUBJECT = 72
 MARK = "<!-- strategy-supervisor -->"
+ONE_STEP = (
+    "The steps were proven together, not one by one, and each is a commit. To drop one, run "
+    "`supervisor revert ID --reason …`: the others are then heard again without it."
+)
 
 
 class Detail(NamedTuple):
@@ -51,10 +57,11 @@ class Writer:
 
     def message(self, candidate: Candidate) -> str:
         verdict = self._verdict(candidate)
+        figures = " ".join(gain_lines(candidate))
         parts = [
             self.subject(candidate),
             _quoted_plainly(self._rationale(candidate)),
-            textwrap.fill(plain(f"{self._safe(verdict.summary)} {gain_line(verdict)}", 1000)),
+            textwrap.fill(plain(f"{self._safe(verdict.summary)} {figures}", 1000)),
             f"Replay: supervisor replay {candidate.id}",
         ]
         return "\n\n".join(filter(None, parts)) + "\n"
@@ -65,8 +72,8 @@ class Writer:
         if cause == candidate.id:
             return f"Candidate {cause} was reverted: {self._safe(candidate.reverted.reason)}"
         return (
-            f"Candidate {candidate.id} was built on candidate {cause}, which was reverted. If it "
-            "passes a new hearing, it comes back under a new number."
+            f"Candidate {candidate.id} was {candidate.tie} candidate {cause}, which was reverted. "
+            "If it passes a new hearing, it comes back under a new number."
         )
 
     def undo_message(self, run: Sequence[Candidate]) -> str:
@@ -85,9 +92,11 @@ class Writer:
             title = f"Promote {_named(run)}"
         for detail in DETAILS:
             lines = [*place, "", *self._overview(run)]
-            for candidate in run:
-                lines += ["", f"## {inline(self.subject(candidate))}"] * (len(run) > 1)
-                lines += self._section(candidate, detail)
+            for steps in by_promotion(run):
+                several = len(steps) < len(run)
+                heading = inline(self.subject(steps[0])) if len(steps) == 1 else _named(steps)
+                lines += ["", f"## {heading.capitalize() if steps[1:] else heading}"] * several
+                lines += self._section(steps, detail)
             if len("\n".join(lines).encode()) <= MAX_BYTES:
                 break
         return Text(title, _fitted(lines))
@@ -104,26 +113,38 @@ class Writer:
     def _verdict(self, candidate: Candidate) -> Verdict:
         verdict = candidate.verdict
         assert verdict
-        rows = tuple(row for row in verdict.tasks if row.task not in self.sealed.ids)
+        rows = tuple(row for row in verdict.tasks if task_of(row.task)[1] not in self.sealed.ids)
         reason = verdict.reason if rows == verdict.tasks else verdict.summary
         return replace(verdict, tasks=rows, reason=self._safe(reason))
 
-    def _section(self, candidate: Candidate, detail: Detail) -> Iterator[str]:
-        verdict, rationale = self._verdict(candidate), self._rationale(candidate)
-        if len(rationale) > detail.characters:
-            rationale = rationale[: detail.characters] + "…"
-        yield from ("", "### Hypothesis", "")
-        for line in (rationale or "None was given.").splitlines():
-            yield f"> {inline(line, detail.characters + 1)}  " if line.strip() else ">"
+    def _section(self, steps: Sequence[Candidate], detail: Detail) -> Iterator[str]:
+        """One promotion. Its last step has the verdict of all."""
+        last = self.state.promoted_with(steps[-1])[-1]
+        verdict = self._verdict(last)
+        if len(last.together) < 2:
+            yield from ("", "### Hypothesis", "", *self._hypothesis(last, detail))
+        for step in steps if len(last.together) > 1 else ():
+            place = f"{last.together.index(step.id) + 1} of {len(last.together)}"
+            yield from ("", f"### Step {place}: candidate {step.id}", "")
+            yield from (*self._hypothesis(step, detail), "", gain_lines(step)[-1])
         yield from ("", "### Verdict", "", inline(verdict.reason, detail.characters + 300), "")
-        yield from (gain_line(verdict), "", _budget(candidate, verdict))
-        if candidate.proposed.rehears:
-            yield from ("", f"This is candidate {candidate.proposed.rehears}, heard again.")
-        if candidate.proposed.saw_validation:
+        yield from (gain_lines(last)[0], "", _budget(last, verdict))
+        if len(last.together) > 1:
+            yield from ("", ONE_STEP)
+        if any(step.proposed.saw_validation for step in steps):
             yield from ("", "**The improver could read the tasks that judged it.**")
         yield from self._evidence(verdict, detail.rows)
-        yield from ("", "### Cost", "", *cost_lines(self.state, candidate))
-        yield from ("", "### Replay", "", "```sh", f"supervisor replay {candidate.id}", "```")
+        yield from ("", "### Cost", "", *cost_lines(self.state, last))
+        yield from ("", "### Replay", "", "```sh", f"supervisor replay {last.id}", "```")
+
+    def _hypothesis(self, candidate: Candidate, detail: Detail) -> Iterator[str]:
+        rationale = self._rationale(candidate)
+        if len(rationale) > detail.characters:
+            rationale = rationale[: detail.characters] + "…"
+        for line in (rationale or "None was given.").splitlines():
+            yield f"> {inline(line, detail.characters + 1)}  " if line.strip() else ">"
+        if candidate.proposed.rehears:
+            yield from ("", f"This is candidate {candidate.proposed.rehears}, heard again.")
 
     def _evidence(self, verdict: Verdict, most: int) -> Iterator[str]:
         rows, more = task_rows(verdict, most)
@@ -141,12 +162,18 @@ class Writer:
         )
 
 
+def by_promotion(run: Sequence[Candidate]) -> list[list[Candidate]]:
+    """The steps that were proven together, as one list each."""
+    return [list(steps) for _, steps in groupby(run, lambda c: c.together or [c.id])]
+
+
 def _budget(candidate: Candidate, verdict: Verdict) -> str:
     alpha = candidate.hearing and candidate.hearing.gate.get("alpha")
     if not verdict.alpha_spent or not alpha:
         return f"Error budget spent: {verdict.alpha_spent:.3g}."
+    verb = "staked" if verdict.alpha_returned else "spent"
     return (
-        f"Error budget spent: {verdict.alpha_spent:.3g} of the workspace's {alpha:g}. That bounds "
+        f"Error budget {verb}: {verdict.alpha_spent:.3g} of the workspace's {alpha:g}. That bounds "
         "the chance that a change with no real gain would have passed this hearing."
     )
 

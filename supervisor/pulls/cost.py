@@ -19,8 +19,10 @@ MEASURES: list[tuple[str, str, Callable[[Trial], float]]] = [
 
 def cost_lines(state: State, candidate: Candidate) -> Iterator[str]:
     hearing = state.batch(candidate.hearing.batch) if candidate.hearing else []
-    trials = [*state.batch(f"{candidate.epoch}/baseline"), *hearing]
-    old, new = (_by_task(trials, c) for c in (candidate.proposed.parent, candidate.commit))
+    epoch = hearing[0].batch.partition("/")[0] if hearing else candidate.epoch
+    trials = [*state.batch(f"{epoch}/baseline"), *hearing]
+    before_all = state.promoted_with(candidate)[0].parent
+    old, new = (_by_task(trials, c) for c in (before_all, candidate.commit))
     # The gate runs the two arms on different tasks, and tasks differ in cost.
     both = sorted(old.keys() & new.keys())
     if both:

@@ -4,7 +4,7 @@ import pygit2
 from pygit2.enums import DiffOption
 
 from supervisor.journal.state import Candidate
-from supervisor.pulls.body import Text
+from supervisor.pulls.body import Text, by_promotion
 from supervisor.pulls.desk import Desk
 from supervisor.pulls.ledger import SINGLE
 from supervisor.pulls.outcome import Item, Outcome
@@ -30,10 +30,10 @@ class Drafts:
         live = to_publish(state)
         outcome = Outcome(rehearings=list(state.rehearings), notes=[why])
         self.clear()
-        for run in [live] if single and live else [[candidate] for candidate in live]:
+        for run in [live] if single and live else by_promotion(live):
             text = writer.promotions(run, [])
             item = Item([candidate.id for candidate in run], text.title, "drafted")
-            item.markdown = self.markdown(SINGLE if single else f"candidate-{run[0].id}", text)
+            item.markdown = self.markdown(SINGLE if single else f"candidate-{run[-1].id}", text)
             item.patches = [self._patch(candidate) for candidate in run]
             outcome.pulls.append(item)
         return outcome
@@ -41,7 +41,7 @@ class Drafts:
     def _patch(self, candidate: Candidate) -> str:
         # Not Repo.diff: that is text to read, and `git apply` needs every byte.
         git = pygit2.Repository(str(self._desk.repo.path))
-        old, new = (git[c].peel(pygit2.Tree) for c in (candidate.proposed.parent, candidate.commit))
+        old, new = (git[c].peel(pygit2.Tree) for c in (candidate.parent, candidate.commit))
         patches = filter(None, old.diff_to_tree(new, flags=DiffOption.SHOW_BINARY))
         return self._write(f"candidate-{candidate.id}.patch", b"".join(p.data for p in patches))
 

@@ -34,7 +34,7 @@ class Change:
 
 
 def to_publish(state: State) -> list[Candidate]:
-    return [*state.promotions, *filter(None, [state.awaiting])]
+    return [*state.promotions, *(state.candidates[n - 1] for n in state.climb.held)]
 
 
 class Porter:
@@ -57,11 +57,11 @@ class Porter:
 
     def change(self, run: Sequence[Candidate]) -> Change:
         """What some successive promotions come to."""
-        names = {name for c in run for name in self._touched(c.proposed.parent, c.commit)}
+        names = {name for c in run for name in self._touched(c.parent, c.commit)}
         last, state = run[-1], self._state
-        later = [*(c.proposed.parent for c in to_publish(state) if c.id > last.id), state.champion]
+        later = [*(c.parent for c in to_publish(state) if c.id > last.id), state.champion]
         heirs = tuple(later) if last.outcome == "promoted" else ()
-        return Change(run[0].proposed.parent, last.commit, tuple(sorted(names)), heirs)
+        return Change(run[0].parent, last.commit, tuple(sorted(names)), heirs)
 
     def port(self, change: Change, commit: str) -> tuple[Edits, list[str]]:
         """The edits that the user's commit needs, and the files where they cannot be made."""

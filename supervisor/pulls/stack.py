@@ -42,11 +42,9 @@ class Piece:
 def reverted_runs(state: State) -> list[list[Candidate]]:
     """Reverted promotions that were built on one another, the newest run first."""
     runs: list[list[Candidate]] = []
-    for candidate in (c for c in state.candidates if c.reverted):
+    for candidate in (c for c in state.candidates if c.reverted and c.verdict):
         last = runs[-1][-1] if runs else None
-        if last and (
-            last.commit == candidate.proposed.parent or last.reverted == candidate.reverted
-        ):
+        if last and (last.commit == candidate.parent or last.reverted == candidate.reverted):
             runs[-1].append(candidate)
         else:
             runs.append([candidate])
@@ -122,7 +120,8 @@ class Stack:
             waiting = f" Waiting behind it: {some(map(str, self.blocked[1:]))}." * (len(queue) > 1)
             self.problems.append(f"{error}{waiting}")
             last = self.pieces[-1].record if self.pieces else None
-            if last and set(last.candidates) & set(self.blocked):
+            torn = self.pieces and set(self.pieces[-1].ids) & set(queue[0].together)
+            if torn or (last and set(last.candidates) & set(self.blocked)):
                 self.pieces.pop()  # rather left as it is than cut short
 
     def _notice_removals(self) -> None:
@@ -167,7 +166,8 @@ class Stack:
                 f"The pull request of candidate {candidate.id} was closed, but your own edit keeps "
                 "it from being taken out. Undo it in your strategy folder; the next run adopts it."
             )
-        topic = SINGLE if self._single else f"candidate-{candidate.id}"
+        last_step = self._state.promoted_with(candidate)[-1]
+        topic = SINGLE if self._single else f"candidate-{last_step.id}"
         goes_on = any(last.topic == topic or candidate.id in last.had for last in self.pieces[-1:])
         piece = self.pieces[-1] if goes_on else self._piece(topic)
         if candidate.id not in piece.had:

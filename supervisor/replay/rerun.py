@@ -30,11 +30,11 @@ class Rerun:
 
 
 def trials_of(state: State, candidate: Candidate, task: str | None = None) -> list[Trial]:
-    """Its smoke trials, its hearing on both arms, and its training sample."""
+    """Its smoke trials, its races and hearings on both arms, and its training sample."""
     smoke = [name for name in state.batches if name.startswith(f"{candidate.epoch}/smoke-")]
     trials = [t for name in smoke for t in state.batch(name) if t.candidate == candidate.id]
-    if candidate.hearing:
-        trials += state.batch(candidate.hearing.batch) + state.batch(candidate.training_batch)
+    for name in [*candidate.batches, candidate.training_batch] if candidate.batches else ():
+        trials += state.batch(name)
     if task is not None and all(trial.task != task for trial in trials):
         ran = some(dict.fromkeys(trial.task for trial in trials)) or "none"
         raise BadInput(f"Candidate {candidate.id} has no trial of task {task}. It ran: {ran}.")

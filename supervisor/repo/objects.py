@@ -13,7 +13,7 @@ from supervisor.errors import Outage
 from supervisor.repo.lines import merge_lines
 
 PLAIN, EXECUTABLE, LINK = FileMode.BLOB, FileMode.BLOB_EXECUTABLE, FileMode.LINK
-CHAMPION = "refs/heads/champion"
+CHAMPION, CHALLENGER = "refs/heads/champion", "refs/heads/challenger"
 # A fixed author and time make a commit's id depend on its content, so a resumed run gets the
 # same ids as an unbroken one. The journal has the real times.
 AUTHOR = pygit2.Signature("supervisor", "supervisor@localhost", 946684800, 0)
@@ -107,6 +107,17 @@ class Repo:
         """The diff exactly, binary files and all, for `git apply`."""
         changes = self._tree(old).diff_to_tree(self._tree(new), flags=DiffOption.SHOW_BINARY)
         return b"".join(change.data for change in changes if change)
+
+    def added_lines(self, old: str, new: str) -> set[tuple[str, bytes]]:
+        """By file, without blank lines or indentation."""
+        changes = filter(None, self._tree(old).diff_to_tree(self._tree(new), context_lines=0))
+        return {
+            (change.delta.new_file.path, line.raw_content.strip())
+            for change in changes
+            for hunk in change.hunks
+            for line in hunk.lines
+            if line.origin == "+" and line.raw_content.strip()
+        }
 
     def descends(self, commit: str, ancestor: str) -> bool:
         return self._git.descendant_of(commit, ancestor)

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gates import Mode, Outcome, Verdict
+from gates import Gate, Mode, Outcome, Verdict
+from gates.chain import UNRACED
+from gates.climber import open_hearing
+from supervisor.config.schema import CLIMB
 from supervisor.errors import BadInput
 from supervisor.journal.records import Configured, Imported, Proposed
 from supervisor.loop import judging, measuring
@@ -89,5 +92,8 @@ async def compare(rig: Rig, a: str, b: str, require_gain: bool) -> Comparison:
     gate = rebuild_gate(rig.state, rig.make_gate, opened.gate)
     mode: Mode = "once" if require_gain else "regressions"
     hearing = gate.open(1, width=opened.width, sizes=opened.sizes, mode=mode)
+    if require_gain and rig.config.gate_table.rule == CLIMB and isinstance(gate, Gate):
+        alpha = gate.settings.alpha  # there is no race to go by
+        hearing = open_hearing(gate, 1, UNRACED, 1, alpha, width=opened.width, sizes=opened.sizes)
     verdict = await judging.hear(rig, candidate, hearing)
     return Comparison(a, b, require_gain, verdict, rig.state.trials, str(rig.state.usage))

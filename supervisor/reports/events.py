@@ -32,6 +32,12 @@ def events(entries: Iterable[Entry]) -> Iterator[Event]:
             about = [one] if one else getattr(record, "candidates", [])
             if isinstance(record, r.Reverted):  # what was built on it falls too
                 about = [c.id for c in state.candidates if c.reverted is record]
+            elif isinstance(record, r.ChainJudged) and not record.verdict.culprit:
+                about = state.climb.hearings[-1].opened.steps
+            elif isinstance(record, r.Restacked):
+                about = list(record.dropped)
+            elif isinstance(record, r.Applied) and record.commit != state.champion and state.steps:
+                text = f"the strategy folder has the unproven challenger {record.commit[:10]}"
             yield Event(entry.seq, entry.at, type(record).__name__, about, text)
 
 
@@ -44,11 +50,19 @@ def _of_candidate(record: r.Record) -> str | None:
             return f"proposed ({origin}): {record.rationale}"
         case r.Tuned():
             return f"adapter {record.adapter} trained, in {record.seconds:,.0f} seconds"
-        case r.Judged():
+        case r.Judged() | r.ChainJudged():
             outcome = "awaiting approval" if record.held else record.verdict.outcome
             return (
                 f"{outcome} after {plural(record.verdict.trials, 'trial')}: {record.verdict.reason}"
             )
+        case r.Raced():
+            kept = record.verdict.code == "kept"
+            if record.prunes:
+                return f"{'still needed' if kept else 'pruned'}: it adds {record.estimate}"
+            trials = plural(record.verdict.trials, "trial")
+            return f"{'kept' if kept else 'rejected'} after {trials}: {record.verdict.reason}"
+        case r.Restacked() if record.dropped:
+            return f"left the challenger: {' '.join(dict.fromkeys(record.dropped.values()))}"
         case r.Approved():
             return f"approved by {record.by}"
         case r.Reverted():
@@ -76,6 +90,8 @@ def _of_workspace(record: r.Record) -> str | None:
             return f"an edit was refused: {record.violations[0].message}"
         case r.LessonsWritten() if not record.candidate and not record.refiled:
             return "a person's edit of learning.md was recorded"
+        case r.BudgetRenewed():
+            return f"the error budget was renewed: {record.reason}"
         case r.Trimmed():
             return f"gc removed {plural(record.traces, 'trace')}, {size(record.bytes)}"
         case r.Looked():

@@ -17,7 +17,9 @@ from supervisor.text import digest
 from supervisor.trials.runner import Plan
 
 
-async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
+async def look(
+    rig: Rig, limit: int | None, repeats: int, challenger: bool = False
+) -> dict[str, Any]:
     state, model = rig.state, rig.config.model.name if rig.config.model else None
     if not rig.tasks.test:
         raise BadInput('supervisor.toml: there are no sealed tasks. Set tasks.test = "FILE".')
@@ -27,7 +29,9 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
     setup = digest([setup_of(rig.workspace, rig.tasks), [rig.tasks.test[n].row for n in order]])
     setup = digest([setup, rig.memory.version]) if rig.memory else setup
     chosen, arms = order[:limit], {}
-    for arm, commit in {"first": state.first, "champion": state.champion}.items():
+    commits = {"first": state.first, "champion": state.champion}
+    commits |= {"challenger": state.challenger} if challenger else {}
+    for arm, commit in commits.items():
         batch = f"test/{setup[:12]}-{commit[:12]}"
         plans = [
             Plan(batch, repeat * len(order) + at, "test", commit, "test", task)
@@ -35,14 +39,16 @@ async def look(rig: Rig, limit: int | None, repeats: int) -> dict[str, Any]:
             for at, task in enumerate(chosen)
         ]
         arms[arm] = await rig.run_trials(f"sealed tasks, {arm}", plans)
-    rig.journal.append(Looked(commits=[state.first, state.champion], model=model))
-    before, after = (_means(trials) for trials in arms.values())
+    also = commits.get("challenger")
+    rig.journal.append(Looked(commits=[state.first, state.champion], model=model, challenger=also))
+    before, after, *unproven = (_means(trials) for trials in arms.values())
     return {
         "tasks": len(chosen),
         "repeats": repeats,
         "model": model,
         **{arm: _arm(trials) for arm, trials in arms.items()},
         "gain": gain_interval(before, after),
+        **({"lead": gain_interval(after, unproven[0])} if unproven else {}),
         "fixed": sum(new > old for old, new in zip(before, after, strict=True)),
         "broke": sum(new < old for old, new in zip(before, after, strict=True)),
         "looks": len(state.looks),

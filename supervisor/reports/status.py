@@ -5,6 +5,7 @@ from typing import Any
 
 from supervisor.config.workspace import Workspace
 from supervisor.journal.state import Candidate, State
+from supervisor.reports.challenger import budget_of, lead_of_challenger
 
 
 def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
@@ -12,6 +13,8 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
     return {
         "iterations": state.iterations,
         "champion": state.champion or None,
+        "challenger": state.challenger or None,
+        "lead": lead_of_challenger(state, settings),
         "trials": state.trials,
         "candidates": [candidate_of(candidate) for candidate in state.candidates],
         "first": state.first or None,
@@ -26,11 +29,7 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
             "stopped": run.reason,
         },
         "spend": asdict(state.usage) | {role: asdict(usage) for role, usage in state.spend.items()},
-        "error_budget": {
-            "alpha": settings.alpha,
-            "confirmations": state.confirmations,
-            "spent": sum(settings.share(k + 1) for k in range(state.confirmations)),
-        },
+        "error_budget": budget_of(state, settings),
         "rehearings_owed": state.rehearings,
         "violations": dict(state.violations),
         "requests_denied": state.denied,
@@ -46,18 +45,22 @@ def validation_shown(workspace: Workspace, state: State) -> bool:
 
 
 def candidate_of(candidate: Candidate) -> dict[str, Any]:
-    verdict = candidate.verdict
+    verdict, race = candidate.verdict, candidate.estimate
     return {
         "id": candidate.id,
         "outcome": candidate.outcome,
+        "kept": candidate.kept,
         "reason": candidate.reason,
         "commit": candidate.commit,
         "trials": candidate.trials,
-        "parent": candidate.proposed.parent,
+        "parent": candidate.parent,
         "origin": candidate.proposed.origin,
         "baseline": candidate.epoch,
         "rationale": candidate.proposed.rationale,
         "rehears": candidate.proposed.rehears,
         "gain": verdict and verdict.gain,
         "interval": verdict and verdict.interval,
+        "race": race and {"gain": race.gain, "interval": race.interval},
+        "judged_with": [n for n in candidate.together if n != candidate.id],
+        "based_on": candidate.proposed.based_on,
     }

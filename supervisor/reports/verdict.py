@@ -1,6 +1,9 @@
 """A verdict's per-task table."""
 
 from gates import TaskRow, Verdict
+from gates.records import Interval
+from supervisor.journal.candidate import Candidate
+from supervisor.text import plural
 
 HEADER = ("task", "champion", "candidate", "change", "status")
 FIRST = ("broke", "fixed", "lower", "higher")
@@ -29,11 +32,26 @@ def _arm(mean: float | None, trials: int) -> str:
     return f"{mean:.2f} in {trials}" if trials else f"{mean:.2f} earlier"
 
 
-def gain_line(verdict: Verdict) -> str:
+def points_of(gain: float, interval: Interval) -> str:
+    return f"{100 * gain:+.1f} ({100 * interval[0]:+.1f} to {100 * interval[1]:+.1f})"
+
+
+def gain_line(verdict: Verdict, what: str = "") -> str:
     if verdict.gain is None or verdict.interval is None:
         return "Change in mean score: not estimated, as the hearing drew no tasks at random."
     low, high = (100 * bound for bound in verdict.interval)
     return (
-        f"Change in mean score: {100 * verdict.gain:+.1f} points "
-        f"({low:+.1f} to {high:+.1f}, valid under early stopping)."
+        f"Change in mean score{what}: {100 * verdict.gain:+.1f} points "
+        f"(95% interval {low:+.1f} to {high:+.1f})."
     )
+
+
+def gain_lines(candidate: Candidate) -> list[str]:
+    """What its hearing measured, if it led one, and what its race did."""
+    verdict, together, lines = candidate.verdict, candidate.together, []
+    if verdict and (not candidate.estimate or together[-1:] == [candidate.id]):
+        several = f", over {plural(len(together), 'step')} together" * (len(together) > 1)
+        lines.append(gain_line(verdict, several))
+    if candidate.estimate:
+        lines.append(f"Its own race, which proves nothing: {candidate.estimate}.")
+    return lines

@@ -77,7 +77,8 @@ class Pool:
         while plans := list(ask()):
             for plan in plans:
                 trial = self.journal.state.batches.get(plan.batch, {}).get(plan.index)
-                if trial is None or (trial.task != plan.task and plan.purpose != "gate"):
+                adaptive = plan.purpose in ("gate", "race")
+                if trial is None or (trial.task != plan.task and not adaptive):
                     fresh.append(plan)
                 elif (trial.task, trial.commit) != (plan.task, plan.commit):
                     raise StalePlan

@@ -1,0 +1,82 @@
+"""A run's limits, and what it keeps back from them for the challenger's last hearing."""
+
+from typing import NamedTuple
+
+from gates import Estimate
+from gates.steps import hearing_trials, lead_of
+from supervisor.journal.state import State
+from supervisor.text import plural
+
+# The most of a limit that is kept back. On a panel, more steps would make the hearing cheaper.
+MOST_KEPT = {"sample": 0.8, "panel": 0.5}
+SLACK = 1.5  # on a trial's price and time, which vary
+TRIAL_OVERHEAD = 0.05  # seconds
+
+
+class Limit(NamedTuple):
+    left: float
+    reserve: float
+    name: str
+    verb: str
+
+
+def limit_reached(state: State, under_way: int = 0) -> str | None:
+    """Dollars count over the workspace's life; trials and minutes over one run."""
+    limits = _limits(state, under_way)
+    if spent := next((limit for limit in limits if limit.left <= 0), None):
+        return f"the limit of {spent.name} is {spent.verb}"
+    if near := next((limit for limit in limits if limit.left <= limit.reserve), None):
+        return f"the limit of {near.name} is {near.verb}, but for the challenger's hearing"
+    return None
+
+
+def room_for_hearing(state: State) -> bool:
+    """Without it the challenger waits for the next run, and no error budget is staked."""
+    return all(limit.left > limit.reserve / 3 for limit in _limits(state))
+
+
+def estimates(state: State) -> list[Estimate]:
+    return [step.estimate for step in state.steps if step.estimate]
+
+
+def proving_tasks(state: State) -> int:
+    """How many validation tasks a hearing can count."""
+    climb, tasks = state.climb, len(state.panel.tasks) if state.panel else 0
+    sample = climb.tasks and climb.settings.scope == "sample"
+    return tasks - len(climb.tasks.validation) if climb.tasks and sample else tasks
+
+
+def _limits(state: State, under_way: int = 0) -> list[Limit]:
+    if not state.run or not state.in_run:
+        return []
+    run, limits, found = state.run, state.run.limits, []
+    if not (limits.dollars or limits.trials or limits.minutes):
+        return []
+    trials, most = _reserved_trials(state)
+    done = max(1, state.iterations - run.first)
+    if limits.dollars:
+        # One more proposal may be paid for before the next look at the limit.
+        task, improver = (state.spend[role].dollars or 0.0 for role in ("task", "improver"))
+        need = SLACK * trials * task / max(1, state.trials) + improver / max(1, state.iterations)
+        reserve = min(need, most * (limits.dollars - run.dollars_before))
+        name = f"${limits.dollars:g} (limits.dollars)"
+        found.append(Limit(limits.dollars - task - improver, max(0, reserve), name, "spent"))
+    if limits.trials:
+        left, name = limits.trials - run.trials - under_way, plural(limits.trials, "trial")
+        found.append(Limit(left, min(trials, most * limits.trials), name, "reached"))
+    if limits.minutes:
+        each = (state.trial_seconds / max(1, state.trials) + TRIAL_OVERHEAD) / state.climb.width
+        reserve = min(SLACK * trials * each + run.seconds / done, most * 60 * limits.minutes)
+        name = f"{limits.minutes:g} minutes"
+        found.append(Limit(60 * limits.minutes - run.seconds, reserve, name, "reached"))
+    return found
+
+
+def _reserved_trials(state: State) -> tuple[int, float]:
+    """The hearing's trials, and the most of a limit that they may take."""
+    climb = state.climb
+    if not climb.unheard or climb.hearing:
+        return 0, 0.0
+    lead, settings = lead_of(estimates(state)), climb.settings
+    trials = hearing_trials(lead, proving_tasks(state), climb.budget, settings)
+    return trials, MOST_KEPT[settings.scope]

@@ -1,0 +1,96 @@
+"""The user's scripts outside the strategy. Scores depend on them, so an edit outdates those."""
+
+import ast
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from supervisor.config.workspace import SCRIPTS, Workspace, is_script
+from supervisor.errors import ScriptsEdited
+from supervisor.journal.records import Trial
+from supervisor.repo.folder import Unreadable, list_folder
+from supervisor.sandboxes.programs import harness_scripts
+from supervisor.text import some
+from supervisor.trials.runner import Plan
+
+MOST_FILES = 500  # in a mounted folder; a larger one is taken for installed software or data
+
+
+def grader_scripts(workspace: Workspace) -> list[Path]:
+    return _with_imports(path for path in workspace.grader_files() if is_script(path))
+
+
+def harness_files(workspace: Workspace) -> list[Path]:
+    """Scripts that the harness names by an absolute path, and those among its mounts."""
+    named = [mount.source for mount in harness_scripts(workspace)]
+    mounts = map(workspace.path, workspace.config.harness.mounts)
+    return _with_imports([*named, *(path for mount in mounts for path in _scripts_in(mount))])
+
+
+def _scripts_in(mount: Path) -> list[Path]:
+    paths = [mount]
+    with suppress(Unreadable):
+        for name in list_folder(mount) if mount.is_dir() else ():
+            paths.append(mount / name)
+            if len(paths) > MOST_FILES:
+                return []
+    return [path for path in paths if path.suffix in SCRIPTS and path.is_file()]
+
+
+def _with_imports(scripts: Iterable[Path]) -> list[Path]:
+    """With the Python modules that they import from their own folders."""
+    found = dict.fromkeys(scripts)
+    waiting = [(path, path.parent) for path in found]
+    while waiting:
+        path, root = waiting.pop(0)
+        for module in _imported(path, root):
+            if module not in found:
+                found[module] = None
+                waiting.append((module, root))
+    return list(found)
+
+
+def _imported(path: Path, root: Path) -> Iterator[Path]:
+    with suppress(SyntaxError, ValueError, OSError):
+        for node in ast.walk(ast.parse(path.read_bytes())) if path.suffix == ".py" else ():
+            if not isinstance(node, ast.Import | ast.ImportFrom):
+                continue
+            level, module = getattr(node, "level", 0), getattr(node, "module", None) or ""
+            start = path.parents[level - 1] if 0 < level <= len(path.parents) else root
+            for alias in node.names:
+                parts = [part for part in f"{module}.{alias.name}".split(".") if part]
+                for stem in (start.joinpath(*parts[: at + 1]) for at in range(len(parts))):
+                    yield from filter(Path.is_file, (stem.with_suffix(".py"), stem / "__init__.py"))
+
+
+class Watcher:
+    """Keeps a trial off the record if a script was edited since the setup was last read."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._stamps = self._read()
+
+    def _read(self) -> dict[Path, tuple[int, int] | None]:
+        paths = [*grader_scripts(self._workspace), *harness_files(self._workspace)]
+        return {path: _stamp(path) for path in paths}
+
+    def guard(self, run: Callable[[Plan], Awaitable[Trial]]) -> Callable[[Plan], Awaitable[Trial]]:
+        async def guarded(plan: Plan) -> Trial:
+            stamps = self._stamps
+            trial = await run(plan)
+            if edited := [path.name for path, then in stamps.items() if _stamp(path) != then]:
+                raise ScriptsEdited(f"{some(edited)} changed during a trial.")
+            return trial
+
+        return guarded
+
+    def accept(self) -> None:
+        """Call it just before the setup is read again."""
+        self._stamps = self._read()
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        info = path.stat()
+        return info.st_ctime_ns, info.st_size
+    return None

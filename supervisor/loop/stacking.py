@@ -1,0 +1,53 @@
+"""Rebase the challenger's steps, when one is taken out or the champion moves under them."""
+
+from collections.abc import Sequence
+
+from supervisor.journal.records import Placement, Restacked
+from supervisor.journal.state import Candidate
+from supervisor.journal.store import Journal
+from supervisor.loop.rig import Rig
+from supervisor.repo.objects import Repo
+from supervisor.text import some
+
+
+def rebased(repo: Repo, step: Candidate, onto: str) -> tuple[str | None, list[str]]:
+    """Its change as a commit on another. None, with any files that clash, if there can be none."""
+    if step.parent == onto:
+        return step.commit, []
+    files, conflicts = repo.rebase(step.parent, step.commit, onto)
+    if conflicts or files == repo.files(onto):
+        return None, conflicts
+    commit = repo.commit(files, [onto], f"Candidate {step.id}\n\n{step.proposed.rationale}\n")
+    repo.point(f"refs/steps/{commit[:12]}", commit)
+    return commit, []
+
+
+def stacked(repo: Repo, steps: Sequence[Candidate], onto: str) -> Restacked:
+    placed, dropped = [], {}
+    for step in steps:
+        commit, conflicts = rebased(repo, step, onto)
+        if commit:
+            placed.append(Placement(candidate=step.id, parent=onto, commit=commit))
+            onto = commit
+        else:
+            why = f"clashes in {some(conflicts)}" if conflicts else "changes nothing"
+            dropped[step.id] = f"What it was built on has changed, and it now {why}."
+    return Restacked(steps=placed, dropped=dropped)
+
+
+async def restack(rig: Rig) -> None:
+    record = restack_steps(rig.journal, rig.repo)
+    for number, reason in record.dropped.items():
+        rig.report.say(f"Candidate {number} leaves the challenger. {reason}")
+
+
+def restack_steps(journal: Journal, repo: Repo) -> Restacked:
+    record = stacked(repo, journal.state.steps, journal.state.champion)
+    journal.append(record)
+    return record
+
+
+def drop_steps(rig: Rig, steps: Sequence[Candidate], reason: str) -> None:
+    if steps:
+        rig.journal.append(Restacked(steps=[], dropped={step.id: reason for step in steps}))
+        rig.report.say(f"Dropped from the challenger: {some(str(s.id) for s in steps)}. {reason}")

@@ -1,0 +1,92 @@
+"""The challenger's unproven lead and the error budget, as data and in words."""
+
+from typing import Any
+
+from gates import Settings
+from gates.steps import LOW_BUDGET, lead_of, most_pairs, pairs_needed
+from supervisor.journal.state import State
+from supervisor.loop.limits import estimates, proving_tasks
+from supervisor.text import plural
+
+Json = dict[str, Any]
+
+
+def lead_of_challenger(state: State, settings: Settings) -> Json | None:
+    """From its last hearing where there was one, since races flatter the steps that they chose."""
+    if not state.steps:
+        return None
+    climb, lead = state.climb, lead_of(estimates(state))
+    interval, source = lead.interval, "races"
+    last = climb.hearings[-1] if climb.hearings else None
+    heard = last.verdict if last and last.commit == state.challenger and not last.void else None
+    if heard and heard.gain is not None and heard.interval:
+        lead, interval, source = (
+            lead.measured(heard.gain, heard.interval),
+            heard.interval,
+            "hearing",
+        )
+    needed = pairs_needed(lead, climb.budget.usual_share(settings), settings)
+    have = most_pairs(proving_tasks(state), settings)
+    return {
+        "steps": list(climb.steps),
+        "gain": lead.gain,
+        "interval": interval,
+        "source": source,
+        "unit": "tasks" if settings.scope == "sample" else "pairs of trials",
+        "needed": needed,
+        "more_needed": needed and max(0, needed - have),
+        "heard": not climb.unheard,
+    }
+
+
+def lead_lines(lead: Json | None) -> list[str]:
+    if not lead:
+        return []
+    low, high = (100 * bound for bound in lead["interval"])
+    source = "its hearing" if lead["source"] == "hearing" else "its races, which tend to flatter it"
+    return [
+        f"Challenger, unproven: {plural(len(lead['steps']), 'step')} beyond the champion, for "
+        f"{100 * lead['gain']:+.1f} points (95% interval {low:+.1f} to {high:+.1f}) in {source}.",
+        _to_prove(lead),
+        "`supervisor diff champion challenger` shows it; `test challenger` and `apply challenger` "
+        "use it.",
+    ]
+
+
+def _to_prove(lead: Json) -> str:
+    if not lead["needed"]:
+        return "No number of tasks would prove so small a lead. It needs more steps."
+    if lead["more_needed"] and lead["unit"] == "tasks":
+        return (
+            f"If that lead is real, about {lead['more_needed']:,} more validation tasks would "
+            f"prove it ({lead['needed']:,} in all). So could more steps."
+        )
+    if lead["more_needed"]:
+        return (
+            f"If that lead is real, about {2 * lead['needed']:,} trials would prove it, which is "
+            f"{2 * lead['more_needed']:,} more than gate.max_trials allows. So could more steps."
+        )
+    when = "after one more step" if lead["heard"] else "as the next run ends"
+    return f"If that lead is real, no more tasks are needed to prove it. It is heard {when}."
+
+
+def budget_of(state: State, settings: Settings) -> Json:
+    budget = state.climb.budget
+    return {
+        "alpha": settings.alpha,
+        "confirmations": state.confirmations,
+        "spent": settings.alpha * (1 - budget.left),
+        "left": settings.alpha * budget.left,
+        "low": budget.left < LOW_BUDGET,
+        "renewals": state.climb.renewals,
+    }
+
+
+def budget_warning(budget: Json) -> str:
+    if not budget["low"]:
+        return ""
+    return (
+        f"Only {budget['left']:.4f} of the error budget of {budget['alpha']:g} is left, so a proof "
+        'takes far more tasks than it did. `supervisor renew --reason "..."` starts a new one, on '
+        "the record."
+    )
