@@ -182,7 +182,9 @@ class _Run(Generic[S]):
             rules.groups = {} if self._panel else gate.groups
         race = open_race(f"{gate.seed} {len(self.batches)}", self.tasks, gate.settings, rules)
         trials, _ = self._drive(race, parent, child)
-        self.batches.append(self._batch(trials, parent, child, race.stale))
+        batch = self._batch(trials, parent, child, race.stale)
+        gain = race.estimate.gain if expected is None else None
+        self.batches.append(batch._replace(parent=parent, gain=gain))
         return race
 
     def _drive(

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from math import comb, sqrt
+from math import sqrt
 
 from gates.case import Case, Ruling, Steps
 from gates.evidence import MAX_STAKE, Bet, Moments, Tally, growth, kelly
+from gates.mcnemar import is_significant
 from gates.posterior import NORMAL
 from gates.steps import Estimate
 
-EARLY_SHARE = 0.15  # of the risk, for stopping early where an exact test waits at the end
+EARLY_SHARE = 0.1  # of the risk, for stopping early where an exact test waits at the end
 LARGEST_BLOCK = 64  # pairs on a panel between two looks at the bet
 FEWEST_PAIRS = 24  # before giving up
 
@@ -46,7 +47,7 @@ def prove_on_rows(
             counted.append(min(difference, 0.0) if row in watched else difference)
             bet.settle(stake, counted[-1])
             moments.add(difference)
-    if bet.won or (exact and not left and _sign_test(case, counted) <= (1 - EARLY_SHARE) * risk):
+    if bet.won or (exact and not left and _more_flips_up(case, counted, (1 - EARLY_SHARE) * risk)):
         return f"The mean score rose on unseen rows: {_counts(case, 'rows')}"
     reason = f"A gain was not proven: {_counts(case, 'rows')}."
     raise Ruling(
@@ -54,12 +55,11 @@ def prove_on_rows(
     )
 
 
-def _sign_test(case: Case, differences: Sequence[float]) -> float:
-    """McNemar's exact p-value. A part score counts as a flip with that chance, which keeps its
-    mean: otherwise many small wins could outvote a few large losses."""
+def _more_flips_up(case: Case, differences: Sequence[float], risk: float) -> bool:
+    """A part score counts as a flip with that chance, which keeps its mean: otherwise many small
+    wins could outvote a few large losses."""
     flips = [d > 0 for d in differences if abs(d) == 1 or (d and case.rng.random() < abs(d))]
-    tail: int = sum(comb(len(flips), wins) for wins in range(sum(flips), len(flips) + 1))
-    return tail / (1 << len(flips))
+    return is_significant(sum(flips), len(flips) - sum(flips), len(differences), risk)
 
 
 def _hopeless(seen: Sequence[float], left: int, risk: float, lead: Estimate) -> bool:

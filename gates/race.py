@@ -17,15 +17,14 @@ from gates.hearing import Hearing
 from gates.posterior import Posterior
 from gates.records import Verdict
 from gates.regression import GroupUnit, TaskUnit, Unit, Veto
-from gates.scores import Scores
+from gates.scores import USUAL_CHANGE, Scores
 from gates.steps import Estimate
 from gates.strata import Option, RowStrata, TaskStrata
 
-USUAL_CHANGE = -0.007  # most edits do a little harm
 LEAST_GAIN = 0.001  # for a step to be kept
 REFUTED = 0.02  # an interval that ends below this is evidence of no gain
 # What a trial must be expected to add to the mean score. A larger set of tasks affords more.
-ROW_PRICE, TASK_PRICE = 9e-5, 3.2e-4  # over the root of the rows; over the number of tasks
+ROW_PRICE, TASK_PRICE = 1.45e-4, 3.2e-4  # over the root of the rows; over the number of tasks
 FIRST_ROUND = 8
 MOST_RECHECKED = 6
 
@@ -114,6 +113,8 @@ class Race(Hearing):
         """Whether any number of further trials would repay its price."""
         tasks = len(self._case.tasks)
         price = TASK_PRICE / tasks if self._panel else ROW_PRICE / sqrt(tasks)
+        if self._all_tied():
+            return False
         if not self._case.trials or (posterior.mean > LEAST_GAIN and not self._any_higher()):
             return True
         if posterior.mean > LEAST_GAIN:  # a kept step's trials serve again, as the next parent's
@@ -130,6 +131,13 @@ class Race(Hearing):
                 if posterior.worth(reductions, LEAST_GAIN) > price * trials:
                     return True
         return False
+
+    def _all_tied(self) -> bool:
+        """On every task; and on too many, or on tasks too steady, for that to be chance."""
+        changes, tasks = self._strata.changes, len(self._case.tasks)
+        if len(changes) < tasks or any(changes.values()):
+            return False
+        return tasks >= 30 or self._rules.scores.noise_share < 0.3
 
     def _any_higher(self) -> bool:
         return any(change > 0 for change in self._strata.changes.values())

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from gates.evidence import Tally
 
 WINDOW = 40  # batches that are remembered, which bounds both the work and the harm of drift
+USUAL_CHANGE = -0.005  # most edits do a little harm
 PRIOR_TRIALS = 1.5  # the weight of the average task in one task's variance
 LEAST_BETWEEN = 0.01  # the variance between strategies, while only one is known
 USUAL_VARIANCE = 0.1  # of a task's scores, before any is known
@@ -20,11 +21,14 @@ USUAL_VARIANCE = 0.1  # of a task's scores, before any is known
 class Batch(NamedTuple):
     """The trials of a baseline, a race or a hearing, as (strategy, task, score).
 
-    `replaces` is a strategy whose earlier scores this batch found to be out of date.
+    `replaces` is a strategy whose earlier scores this batch found to be out of date. A new
+    candidate's race also has its `parent`, and the `gain` over it that the race estimated.
     """
 
     trials: Sequence[tuple[Hashable, str, float]]
     replaces: Hashable | None = None
+    parent: Hashable | None = None
+    gain: float | None = None
 
     @staticmethod
     def counts(phase: str) -> bool:
@@ -66,7 +70,7 @@ class Scores:
         self._batches = batches[-WINDOW:]
         listed: dict[str, list[float]] = defaultdict(list)
         self.parent: dict[str, Tally] = {}
-        for trials, replaces in self._batches:
+        for trials, replaces, *_ in self._batches:
             if replaces == parent:
                 self.parent = {}
             for strategy, task, score in trials:
@@ -74,6 +78,7 @@ class Scores:
                 if strategy == parent:
                     self.parent.setdefault(task, Tally()).add(score)
         self.tasks = defaultdict(Spread, {task: _spread(own) for task, own in listed.items()})
+        self.shortfalls = _shortfalls(self._batches, parent)
         self._usual = _pooled(self.tasks.values())
         means = Spread()
         for spread in self.tasks.values():
@@ -105,6 +110,14 @@ class Scores:
 
 
 _NONE = Spread()
+
+
+def _shortfalls(batches: Sequence[Batch], parent: Hashable) -> list[float]:
+    """How far each of the parent's children fell below the run's usual child. Large changes are
+    clipped, as they say more of the edit than of the parent."""
+    gains = [(b.parent, min(0.04, max(-0.06, b.gain))) for b in batches if b.gain is not None]
+    usual = (sum(gain for _, gain in gains) + 5 * USUAL_CHANGE) / (len(gains) + 5)
+    return [usual - gain for theirs, gain in gains if theirs == parent]
 
 
 def _spread(scores: list[float]) -> Spread:

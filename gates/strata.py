@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
 from math import exp, floor, inf, log2, sqrt
+from operator import mul
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,10 +16,12 @@ from gates.posterior import Stratum
 from gates.records import Arm
 from gates.scores import Scores, Spread
 
-OWN_SHARE = 0.4  # sample scope: a stratum's own variance, as a share of the edit's
+# Sample scope: the variance of a stratum's own effect, and a further share of the edit's.
+OWN_VARIANCE, OWN_SHARE = 0.0015, 0.25
 USUAL_SLOPE = 0.7  # how far a child's score moves from its parent's towards the row's mean
 USUAL_RESIDUAL = 1.2  # a residual's variance, against that of one score on its row
-OWN_VARIANCE = 0.0
+UNSEEN_FLIPS = 0.5  # added to each stratum, since a few rows without a flip show little
+CHILD_VARIANCE = 0.015**2  # of races' estimates, from one child to the next
 PRIOR_ROWS = 8.0  # the weight of history in a stratum's variance
 TASK_VARIANCE = 0.002  # panel scope: of a task's own change, under most edits
 FLIP_CHANCE, FLIP_VARIANCE = 0.03, 0.4  # and when an edit fixes or breaks it
@@ -101,14 +105,22 @@ class RowStrata(Strata):
             if row in self._place:
                 total += self._variances[self._place[row]] / self._usual
                 gap += self._means[row] - tally.total / tally.count
-        level, gaps = gap / (total or 1.0), {}
+        luck = self._usual / (total or 1.0)  # the variance of the parent's score on its rows
+        level, gaps = gap / (total or 1.0) + self._luck(luck), {}
         for row in changes:
             loading = self._variances[self._place[row]] / self._usual
             gaps[row] = self._means[row] - self.parent[row].mean - level * loading
         fit = sum(gaps[row] * change for row, change in changes.items()) + USUAL_SLOPE
         slope = min(1.0, max(0.0, fit / (sum(gap * gap for gap in gaps.values()) + 1)))
-        self.bias = slope**2 * self._usual / (total or 1.0)  # the parent's own luck
+        self.bias = slope**2 * luck
         return {row: change - slope * gaps[row] for row, change in changes.items()}
+
+    def _luck(self, variance: float) -> float:
+        """A parent that was lucky on these rows makes all its children look worse than usual, and
+        would block every small gain. Each child's race is one update of a Kalman filter."""
+        shortfalls, most = self.scores.shortfalls, 1.5 * sqrt(min(variance, CHILD_VARIANCE))
+        weights = (1 / (count + CHILD_VARIANCE / variance) for count in itertools.count(1))
+        return min(most, max(-most, sum(map(mul, shortfalls, weights))))
 
     def _spreads(self, values: dict[str, float]) -> list[Spread]:
         spreads = [Spread() for _ in self._rows]
@@ -122,7 +134,7 @@ class RowStrata(Strata):
         for at, seen in enumerate(self._spreads(self._residuals(done))):
             # About zero, not the mean: or one flip on a steady row would pass for a sure effect.
             usual = PRIOR_ROWS * USUAL_RESIDUAL * self._variances[at]
-            variance = (seen.squares + usual) / (seen.count + PRIOR_ROWS)
+            variance = (seen.squares + usual + UNSEEN_FLIPS) / (seen.count + PRIOR_ROWS)
             weight = len(self._rows[at]) / len(self.case.tasks)
             noise = variance / seen.count if seen.count else inf
             loading = self._variances[at] / self._usual

@@ -33,6 +33,7 @@ def test_gains_are_promoted_and_junk_and_breakage_are_not(toy):
 
 def test_each_run_adds_iterations_and_the_error_budget_carries_over(toy):
     toy.improver(FIX, "echo c >> skills.txt")
+    toy.set("gate", rule="any-task")
     toy.run(1)
     toy.set("harness", timeout_seconds=30)
     assert "Changed: harness" in toy.run(1)

@@ -126,7 +126,8 @@ def suggestions(state: State) -> list[str]:
     recent = {state.champion, *(step.commit for step in state.steps)}
     heard = [c for c in state.current if c.verdict and not c.reverted and not state.is_adapter(c)]
     taken = {number for c in state.candidates if c.kept for number in _ancestors(state, c)}
-    rivals = [c for c in heard if c.parent in recent and not c.kept and c.id not in taken]
+    near = [c for c in heard if c.parent in recent or (c.verdict and c.verdict.culprit)]
+    rivals = [c for c in near if not c.kept and c.id not in taken]
     misses = sorted((c for c in rivals if c.near_miss), key=_at_least)
     lines = [f"Repair candidate {c.id}, a near miss. {c.summary}" for c in misses[-MOST_SUGGESTED:]]
     rivals = [c for c in rivals if c.near_miss or not (c.change and c.change[1][1] < 0)]

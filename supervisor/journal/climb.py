@@ -21,6 +21,16 @@ class ChainHearing:
 
 
 @dataclass
+class Measured:
+    """A finished race or hearing, for later races to learn from. See `gates.scores.Batch`."""
+
+    batch: str
+    replaces: str | None = None
+    parent: str | None = None
+    gain: float | None = None
+
+
+@dataclass
 class Climb:
     steps: list[int] = field(default_factory=list)
     unheard: bool = False  # the steps have changed since the last hearing
@@ -28,8 +38,7 @@ class Climb:
     hearings: list[ChainHearing] = field(default_factory=list)
     pruning: r.RaceOpened | None = None
     tasks: r.RacesPlanned | None = None
-    # This epoch's finished races and hearings, each with a commit whose scores it found stale.
-    measured: list[tuple[str, str | None]] = field(default_factory=list)
+    measured: list[Measured] = field(default_factory=list)  # in this epoch
     gate: dict[str, Any] = field(default_factory=dict)  # [gate], as of the last race or hearing
     width: int = 1
     budget: Budget = field(default_factory=Budget)
@@ -81,9 +90,14 @@ class Climb:
             where = {"parent": record.parent, "commit": record.commit}
             candidate.place = r.Placement(candidate=candidate.id, **where)
 
+    def _note(self, opened: r.RaceOpened, record: r.Raced) -> None:
+        stale = opened.parent if record.stale else None
+        gain = record.estimate.gain if opened.expected is None else None
+        self.measured.append(Measured(opened.batch, stale, opened.parent, gain))
+
     def _raced(self, record: r.Raced, candidate: Candidate, challenger: str) -> None:
         assert candidate.race
-        self.measured.append((candidate.race.batch, candidate.parent if record.stale else None))
+        self._note(candidate.race, record)
         candidate.estimate, candidate.race_trials = record.estimate, record.verdict.trials
         if record.verdict.code != "kept":
             candidate.verdict = record.verdict
@@ -93,7 +107,7 @@ class Climb:
 
     def _pruned(self, record: r.Raced, step: Candidate) -> list[int]:
         assert self.pruning
-        self.measured.append((self.pruning.batch, self.pruning.parent if record.stale else None))
+        self._note(self.pruning, record)
         self.pruning, step.rechecked = None, True
         if record.verdict.code == "kept":
             return []
@@ -124,7 +138,7 @@ class Climb:
         hearing.verdict, steps = replace(verdict, tasks=()), hearing.opened.steps
         self.budget = hearing.budget.after(verdict, hearing.opened.gate["alpha"])
         if self.settings.scope == "panel":
-            self.measured.append((hearing.opened.batch, None))
+            self.measured.append(Measured(hearing.opened.batch))
         subject, self.unheard = candidates[record.candidate - 1], False
         subject.verdict = verdict
         if verdict.culprit:

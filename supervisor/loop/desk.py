@@ -41,7 +41,8 @@ def make_brief(rig: Rig, number: int) -> Brief:
     pasts = {0: Past(0, "baseline", "", rig.evidence.source(0))}
     pasts |= {c.id: past_of(rig, c.id) for c in state.current}
     for entry in archive(state):
-        pasts[entry.id] = replace(pasts[entry.id], score=entry.score, tokens=entry.tokens)
+        past = pasts.get(entry.id) or past_of(rig, entry.id)  # a step from an earlier epoch
+        pasts[entry.id] = replace(past, score=entry.score, tokens=entry.tokens)
     champion = max([0, *(c.id for c in state.current if c.outcome == "promoted")])
     trials = state.batch(state.training_batch(state.challenger))
     challenger = None

@@ -9,6 +9,7 @@ from gates.climber import open_hearing, open_race
 from gates.race import Race, Rules
 from gates.scores import WINDOW, Batch, Scores
 from supervisor.config.schema import GateConfig
+from supervisor.journal.climb import Measured
 from supervisor.journal.records import TRAINING, ChainOpened, HearingOpened, Purpose, RaceOpened
 from supervisor.journal.state import Candidate, State
 from supervisor.loop.hearings import MakeGate, rebuild_gate
@@ -47,14 +48,14 @@ def reopen_race(state: State, opened: RaceOpened) -> tuple[Race, Contest]:
 
 
 def _batches(state: State, opened: RaceOpened) -> list[Batch]:
-    names = state.climb.measured[: opened.seen]
+    known = state.climb.measured[: opened.seen]
     if opened.gate["scope"] == "panel":
-        names = [(state.baseline_batch, None), *names]
+        known = [Measured(state.baseline_batch), *known]
     batches = []
-    for name, stale in names[-WINDOW:]:
-        trials = (trial for trial in state.batch(name) if Batch.counts(trial.phase))
+    for each in known[-WINDOW:]:
+        trials = (trial for trial in state.batch(each.batch) if Batch.counts(trial.phase))
         scores = [(t.commit, TRAINING * (t.split == "train") + t.task, t.score) for t in trials]
-        batches.append(Batch(scores, stale))
+        batches.append(Batch(scores, each.replaces, each.parent, each.gain))
     return batches
 
 
