@@ -13,6 +13,7 @@ from gates.evidence import Tally
 
 WINDOW = 40  # batches that are remembered, which bounds both the work and the harm of drift
 USUAL_CHANGE = -0.005  # most edits do a little harm
+FAR = 0.15  # the change in mean score from which two strategies are unlike
 PRIOR_TRIALS = 1.5  # the weight of the average task in one task's variance
 LEAST_BETWEEN = 0.01  # the variance between strategies, while only one is known
 USUAL_VARIANCE = 0.1  # of a task's scores, before any is known
@@ -70,11 +71,16 @@ class Scores:
         self._batches = batches[-WINDOW:]
         listed: dict[str, list[float]] = defaultdict(list)
         self.parent: dict[str, Tally] = {}
-        for trials, replaces, *_ in self._batches:
+        for trials, replaces, rival, gain in self._batches:
             if replaces == parent:
                 self.parent = {}
+            leap, collapse = (gain is not None and side * gain > FAR for side in (1, -1))
+            if leap:
+                listed.clear()
             for strategy, task, score in trials:
-                listed[task].append(score)
+                # A far worse strategy says nothing of which tasks are close calls for this one.
+                if not (leap if strategy == rival else collapse):
+                    listed[task].append(score)
                 if strategy == parent:
                     self.parent.setdefault(task, Tally()).add(score)
         self.tasks = defaultdict(Spread, {task: _spread(own) for task, own in listed.items()})

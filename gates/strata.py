@@ -132,9 +132,10 @@ class RowStrata(Strata):
         strata, options, done = [], [], self.changes
         self._waiting = [[row for row in rows[::-1] if row not in done] for rows in self._rows]
         for at, seen in enumerate(self._spreads(self._residuals(done))):
-            # About zero, not the mean: or one flip on a steady row would pass for a sure effect.
+            # About a shrunk mean, or one flip on a steady row would pass for a sure effect.
+            scatter = seen.squares - seen.total**2 / (seen.count + PRIOR_ROWS) + UNSEEN_FLIPS
             usual = PRIOR_ROWS * USUAL_RESIDUAL * self._variances[at]
-            variance = (seen.squares + usual + UNSEEN_FLIPS) / (seen.count + PRIOR_ROWS)
+            variance = (scatter + usual) / (seen.count + PRIOR_ROWS)
             weight = len(self._rows[at]) / len(self.case.tasks)
             noise = variance / seen.count if seen.count else inf
             loading = self._variances[at] / self._usual

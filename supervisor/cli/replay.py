@@ -151,7 +151,7 @@ def _onto(workspace: "Workspace", number: int, as_json: bool) -> None:
         heard = state.candidates[number - 1]
         if heard.unproven:  # it is in the challenger already, so that is what gets a new hearing
             await measure(rig)
-            if not state.climb.hearing:
+            if heard.unproven and not state.climb.hearing:  # an edit by hand may have displaced it
                 open_chain(rig)
         else:
             if not (state.pending and state.pending.proposed.rehears == number):  # else it resumes

@@ -96,12 +96,14 @@ class Candidate:
     @property
     def near_miss(self) -> bool:
         """It gained somewhere, but broke something or could not prove enough."""
-        if not self.verdict or self.verdict.promoted or self.unproven:
+        if not self.verdict or self.verdict.promoted or self.unproven or self.reverted:
             return False
         vetoed = self.verdict.code in ("regressed", "eroded")
-        # A race looks for regressions only in a candidate that it would otherwise keep.
-        if vetoed and (self.estimate or any(row.status == "fixed" for row in self.verdict.tasks)):
+        if vetoed and self.race:  # only what would otherwise be kept is searched for regressions
             return True
+        repeated = self.race and self.race.gate["scope"] == "panel"  # so a fix is no mere flip
+        if (vetoed or repeated) and self.verdict.code != "pruned":
+            return any(row.status == "fixed" for row in self.verdict.tasks) and not self.dropped
         return self.outcome == "inconclusive" and not self.dropped
 
     @property

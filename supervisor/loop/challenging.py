@@ -46,7 +46,7 @@ def open_chain(rig: Rig) -> ChainOpened:
     opened = ChainOpened(
         candidate=last.id,
         steps=list(state.climb.steps),
-        batch=new_batch(rig, last),
+        batch=new_batch(rig, last, "-hearing"),
         width=rig.config.workers,
         gate=table.model_dump(),
         sizes=sizes_of(rig, state.champion, state.challenger),

@@ -66,7 +66,7 @@ def open_race(
     assert isinstance(gate, Gate)
     opened = RaceOpened(
         candidate=candidate.id,
-        batch=new_batch(rig, candidate, "-race"),
+        batch=new_batch(rig, candidate),
         parent=parent,
         commit=commit,
         width=rig.config.workers,

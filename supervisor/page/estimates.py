@@ -67,7 +67,7 @@ def _points(state: State) -> list[Point]:
 
 def _reigns(state: State, epoch: Epoch, commits: list[tuple[int, str]]) -> list[Reign]:
     reigns: list[Reign] = []
-    for iteration, commit in commits:
+    for iteration, commit in dict(commits).items():  # the last, if it changed twice in one
         if (not reigns or reigns[-1].point.commit != commit) and (point := epoch.point(commit)):
             scores = [trial.score for trial in state.batch(state.training_batch(commit))]
             reigns.append(Reign(iteration, point, score_interval(scores) if scores else None))

@@ -38,7 +38,13 @@ def events(entries: Iterable[Entry]) -> Iterator[Event]:
                 about = list(record.dropped)
             elif isinstance(record, r.Applied) and record.commit != state.champion and state.steps:
                 text = f"the strategy folder has the unproven challenger {record.commit[:10]}"
-            yield Event(entry.seq, entry.at, type(record).__name__, about, text)
+            yield Event(entry.seq, entry.at, _kind(record), about, text)
+
+
+def _kind(record: r.Record) -> str:
+    """To a program that reads the log, every final verdict is `Judged`."""
+    rejected = isinstance(record, r.Raced) and record.verdict.code != "kept"
+    return "Judged" if rejected or isinstance(record, r.ChainJudged) else type(record).__name__
 
 
 def _of_candidate(record: r.Record) -> str | None:
