@@ -2,8 +2,8 @@
 
     python -m benchmarks.crash_sweep [SWEEP ...] [--share N] [--seed 0] [--json]
 
-Run it from a checkout, on Linux. `kills` and `recoveries` are the kill points; the other sweeps are
-listed by --help. `--share` tries only a seeded few of each. It exits 1 on any fault, or if a whole
+Run it from a checkout, on Linux. `kills`, `chains` and `recoveries` are the kill points; --help
+lists the others. `--share` tries only a seeded few of each. It exits 1 on any fault, or if a whole
 sweep has too few kill points. docs/operations.md says what is compared.
 """
 
@@ -18,8 +18,10 @@ from pathlib import Path
 from tests.crashes import engines, sweeps
 
 FEWEST_KILLS = 300
+KILLING = ("kills", "chains", "recoveries")
 SWEEPS = {
     "kills": sweeps.kills,
+    "chains": sweeps.chains,
     "recoveries": sweeps.recoveries,
     "stale-locks": sweeps.stale_locks,
     "outages": sweeps.outages,
@@ -70,7 +72,7 @@ def main() -> int:
         if not options.json:
             told = f"{result['tried']} tried, {len(result['failed'])} lost or changed anything"
             print(f"{name}: {result.get('skipped', told)} ({result['cpu_seconds']} s of CPU)")
-    killed = sum(results[name]["tried"] for name in ("kills", "recoveries") if name in results)
+    killed = sum(results[name]["tried"] for name in KILLING if name in results)
     print(json.dumps(results) if options.json else f"Kill points: {killed}")
     too_few = not options.sweeps and not options.share and killed < FEWEST_KILLS
     return int(too_few or any(result["failed"] for result in results.values()))

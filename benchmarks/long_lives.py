@@ -26,6 +26,7 @@ workers = 8
 harness = {command = ["echo", "42"]}
 tasks = {train = "train.jsonl", validation = "validation.jsonl"}
 improver = {kind = "command", command = ["true"], repairs = 0}
+gate = {rule = "any-task"}
 """
 COMMANDS = {
     "status": ["status"],

@@ -24,7 +24,8 @@ SURE = 4.0  # log odds at which that is settled
 class ChainProcedure(Procedure):
     lead: Estimate = UNRACED
     length: int = 1  # the challenger's steps
-    _proven: bool = False
+    _proven: str = ""  # "gain" or "cheaper"
+    _lost: float = 0.0  # staked on a gain that was not proven
 
     def steps(self) -> Steps[Verdict]:
         veto = Veto(self.case, self._units())
@@ -38,7 +39,7 @@ class ChainProcedure(Procedure):
         verdict = self._with_interval(explain(self.case, ruling))
         if ruling.outcome == "inconclusive" and self._refuted(verdict):
             verdict = replace(verdict, outcome="rejected", code="no_gain")
-        returned = verdict.alpha_spent if self._proven else 0.0
+        returned = verdict.alpha_spent - self._lost if self._proven else 0.0
         return replace(verdict, alpha_returned=returned, culprit=culprit)
 
     def _hear(self, veto: Veto) -> Steps[Ruling]:
@@ -47,7 +48,7 @@ class ChainProcedure(Procedure):
         if self.case.settings.scope == "panel":  # before any budget is staked
             yield from veto.glance()
         code, claim = yield from self._prove()
-        self._proven = True
+        self._proven = code
         if code == "cheaper":
             yield from veto.glance()
             yield from self._rule_out_loss(code)
@@ -57,19 +58,22 @@ class ChainProcedure(Procedure):
         case = self.case
         if self.lead.saving and self.lead.gain < self.lead.error:
             raise Ruling("rejected", "no_gain", "Its races showed no gain in score.")
-        case.spent += risk
+        case.spent = self._lost = risk
         if case.settings.scope == "panel":
-            return (yield from prove_on_panel(case, risk, self.lead))
-        return (yield from prove_on_rows(case, risk, self.lead, self._order, self.must_pass))
+            claim = yield from prove_on_panel(case, risk, self.lead)
+        else:
+            claim = yield from prove_on_rows(case, risk, self.lead, self._order, self.must_pass)
+        self._lost = 0.0
+        return claim
 
     def _with_interval(self, verdict: Verdict) -> Verdict:
         """A test that ran to its end, or gave up, gets the narrower fixed-sample interval."""
-        drawn, bet = self.case.drawn, self.case.bet
-        if not drawn or not verdict.interval or verdict.code in ("cheaper", "eroded", "crept"):
+        drawn = self.case.drawn
+        if not drawn or not verdict.interval or self._proven == "cheaper":
             return verdict
         gain, (low, high) = fmean(drawn), verdict.interval
         whole = self.case.settings.scope == "sample" and len(drawn) == len(self.case.tasks)
-        if whole or not (self._proven or (bet and bet.won)):
+        if whole or not self._proven:
             padded = [*drawn, 1.0, -1.0]  # so that few pairs never look certain
             centre = fmean(padded)
             half = Z * sqrt(fmean((d - centre) ** 2 for d in padded) / len(padded))

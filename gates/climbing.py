@@ -65,10 +65,9 @@ def climb(
     run.baseline()
     for _ in range(iterations if validation else 0):
         run.try_step(propose(run.challenger))
-        while run.unheard and is_due(run.estimates, run.rows, run.budget, gate.settings):
+        if run.unheard and is_due(run.estimates, run.rows, run.budget, gate.settings):
             run.hear()
-    while run.unheard:
-        run.hear()
+    run.hear()
     lead = lead_of(run.estimates) if run.steps else None
     if lead and (last := run.hearings[-1]).gain is not None and last.interval:
         lead = lead.measured(last.gain, last.interval)
@@ -132,6 +131,11 @@ class _Run(Generic[S]):
             self.unheard = True
 
     def hear(self) -> None:
+        """What a veto leaves is heard at once."""
+        while self.unheard:
+            self._hear_once()
+
+    def _hear_once(self) -> None:
         self._prune()
         lead, settings = lead_of(self.estimates), self.gate.settings
         risk, sizes = self.budget.stake(lead, self.rows, settings), self._sizes(self.champion)
@@ -140,7 +144,7 @@ class _Run(Generic[S]):
         trials, verdict = self._drive(hearing, self.champion, self.challenger)
         self.gate.close(trials, verdict)
         self.hearings.append(verdict)
-        self.budget, self.unheard = self.budget.after(verdict, settings.alpha), False
+        self.budget, self.unheard = self.budget.after(verdict, settings), False
         if self._panel:
             self.batches.append(self._batch(trials, self.champion, self.challenger))
         if verdict.promoted:

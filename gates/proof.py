@@ -84,7 +84,8 @@ def prove_on_panel(case: Case, risk: float, lead: Estimate) -> Steps[str]:
     seen: dict[str, Tally] = defaultdict(Tally)
     while not bet.won:
         tasks = _block(case, bet.distance / growth(max(plain.mean, 0.01), plain.square))
-        _check_hope(case, bet, lead, len(tasks), min(plain.square, adjusted.square))
+        tasks = tasks[: (case.limit - case.trials) // 2]
+        _check_hope(case, bet, lead, min(plain.square, adjusted.square))
         # Each task's usual difference, less their mean, is a control variate: it adds up to zero.
         usual = {task: tally.total / (tally.count + 0.5) for task, tally in seen.items()}
         centre = sum(usual.values()) / len(case.tasks)
@@ -117,7 +118,7 @@ def _block(case: Case, needed: float) -> list[str]:
     return [task for _ in range(sweeps) for task in case.rng.sample(case.tasks, size)]
 
 
-def _check_hope(case: Case, bet: Bet, lead: Estimate, block: int, square: float) -> None:
+def _check_hope(case: Case, bet: Bet, lead: Estimate, square: float) -> None:
     count, left = len(case.drawn), (case.limit - case.trials) // 2
     hopeless = False
     if count >= FEWEST_PAIRS and not any(case.drawn):
@@ -125,7 +126,7 @@ def _check_hope(case: Case, bet: Bet, lead: Estimate, block: int, square: float)
     elif count >= FEWEST_PAIRS:
         hope = sum(case.drawn) / count + 1.5 * sqrt(square / count)
         hopeless = hope <= 0 or left * growth(hope, square) < bet.distance
-    if hopeless or left < block:
+    if hopeless or not left:
         reason = f"A gain was not proven: {_counts(case, 'fresh pairs')}."
         raise Ruling("inconclusive", "no_gain" if hopeless else "out_of_trials", reason)
 

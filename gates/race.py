@@ -195,6 +195,8 @@ class Race(Hearing):
         case.enter("race")
         tasks = list(self._costs["candidate"])[: 3 * FIRST_ROUND]
         plan: Plan = [(task, "champion") for task in tasks if task not in self._costs["champion"]]
+        if case.trials + len(plan) > case.limit:
+            return False
         if plan:
             yield from self._run(plan)
         before, after = (sum(costs[task] for task in tasks) for costs in self._costs.values())
@@ -206,10 +208,14 @@ class Race(Hearing):
         case.history.own = case.history.pooled = self._strata.earlier
         units: list[Unit] = [TaskUnit(case, task, required=True) for task in rules.must_pass]
         units += [TaskUnit(case, task) for task in rules.protected if task not in rules.must_pass]
-        yield from Veto(case, units, "its parent").glance()
-        if suspects := self._falling_groups():
-            veto = Veto(case, suspects, "its parent", among=len(set(rules.groups.values())))
-            yield from veto.clear_all()
+        try:
+            yield from Veto(case, units, "its parent").glance()
+            if suspects := self._falling_groups():
+                veto = Veto(case, suspects, "its parent", among=len(set(rules.groups.values())))
+                yield from veto.clear_all()
+        except Ruling as ruling:
+            if ruling.code != "out_of_trials":  # that leaves the search to the hearing
+                raise
 
     def _falling_groups(self) -> list[Unit]:
         """Those that lost two or more rows and kept none."""

@@ -14,7 +14,8 @@ from gates.settings import Settings
 Z = NORMAL.inv_cdf(0.975)
 OPTIMISM = 0.35  # standard errors by which a kept step's race overstates it, in simulation
 QUICK_PAIRS = 200  # during a run, a hearing is held if it should take no more
-LONG_SHOT = 0.15  # a hearing with less chance than this gets a quarter of the usual share
+FAIR_CHANCE = 0.4  # of a proof, from which a hearing after one race stakes its whole share
+LEAST_STAKE = 0.1  # of its share
 BET_COST = 1.3  # a bet's pairs, against a test of fixed size
 USUAL_RUN = 50  # candidates
 LOW_BUDGET = 0.25  # of alpha; below it, a proof takes three quarters more tasks
@@ -75,9 +76,11 @@ class Budget:
         return replace(self, raced=max(self.raced, USUAL_RUN)).share(settings)
 
     def stake(self, lead: Estimate, tasks: int, settings: Settings) -> float:
+        """A long shot gets little, the more so after few races: its lead may yet grow."""
         share = self.share(settings)
-        long_shot = not lead.saving and chance(lead, tasks, share, settings) < LONG_SHOT
-        return share / 4 if long_shot else share
+        fair = max(0.15, FAIR_CHANCE * 11 / (self.raced + 10))
+        odds = 1.0 if lead.saving else chance(lead, tasks, share, settings) / fair
+        return share * min(1.0, max(LEAST_STAKE, odds**2))
 
     @property
     def confirmations(self) -> int:
@@ -88,9 +91,10 @@ class Budget:
         """After one more of those."""
         return Budget(10 / (self.confirmations + 11))
 
-    def after(self, verdict: Verdict, alpha: float) -> Budget:
+    def after(self, verdict: Verdict, settings: Settings) -> Budget:
         lost = verdict.alpha_spent - verdict.alpha_returned
-        return Budget(self.left - lost / alpha) if lost else self
+        raced = self.raced if lost < self.share(settings) / 2 else 0
+        return Budget(self.left - lost / settings.alpha, raced)
 
 
 def most_pairs(tasks: int, settings: Settings) -> int:

@@ -106,10 +106,18 @@ def test_a_forgery_with_every_hash_redone_no_longer_gives_the_verdict(ran):
     assert findings(ran)[0] == ("verdict", 1)
 
 
-def test_a_forged_verdict_is_named(ran):
-    forged = lambda judged: judged["verdict"].update(outcome="inconclusive")  # noqa: E731
-    rewrite(ran, "Judged", {"candidate": 2}, forged, rechain=True)
-    assert findings(ran)[0] == ("verdict", 2)
+@pytest.mark.parametrize(
+    ("kind", "number", "forged"),
+    [
+        ("Raced", 2, lambda raced: raced["verdict"].update(outcome="inconclusive")),
+        ("Raced", 1, lambda raced: raced["estimate"].update(disagreement=0.01)),
+        ("ChainJudged", 1, lambda judged: judged["verdict"].update(alpha_returned=0.04)),
+        ("ChainOpened", 1, lambda opened: opened.update(risk=0.045)),
+    ],
+)
+def test_a_forged_verdict_is_named(ran, kind, number, forged):
+    rewrite(ran, kind, {"candidate": number}, forged, rechain=True)
+    assert findings(ran)[0] == ("verdict", number)
 
 
 @pytest.mark.parametrize("which", ["kind = 'Proposed'", "seq = 9", "seq > 12"])
@@ -131,7 +139,7 @@ def test_moved_refs_lost_objects_and_lost_traces_are_found(ran):
 
 def test_log_and_diff(ran):
     kinds = [event["kind"] for event in ran.json("log", "--candidate", 1)]
-    assert kinds == ["Proposed", "Judged"]
+    assert kinds == ["Proposed", "Raced", "Judged"]
     assert ran.cli("log", "-n", 1).output.endswith("a look at the sealed tasks\n")
     assert "+z" in ran.cli("diff", 2).output
     assert "-z" in ran.cli("diff", 2, "first").output

@@ -3,6 +3,7 @@
 import pytest
 
 from supervisor.checks.pasted import find_pasted
+from supervisor.checks.placeholders import lost_placeholders
 from supervisor.repo.objects import File
 from supervisor.tasks.task import Task
 
@@ -162,3 +163,48 @@ def test_an_id_that_is_a_common_word_counts_only_in_quotes():
     task = Task("base64", {"id": "base64", "input": "aGk=", "expected": "hi"}, {"input": "aGk="})
     for text, pasted in ((b"Decode base64 first.", False), (b'if id == "base64":', True)):
         assert bool(find_pasted({}, {"prompt.md": File(text)}, [task])) == pasted
+
+
+def edited(before, after):
+    return [
+        {name: File(text.encode()) for name, text in files.items()} for files in (before, after)
+    ]
+
+
+@pytest.mark.parametrize(
+    "written", ["{question}", "{{ question }}", "${question}", "$question", "%(question)s"]
+)
+def test_a_lost_placeholder_is_refused(written):
+    before = {"prompt.md": f"Q: {written}", "agent.py": "fill(question=task)"}
+    [violation] = lost_placeholders(*edited(before, before | {"prompt.md": "Reply in JSON."}))
+    assert violation.check == "placeholder" and written in violation.message
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"prompt.md": "Be brief.", "user.md": "{question}"},
+        {"prompt.md": "Q: {query}", "agent.py": "fill(query=task)"},
+        {"prompt.md": "Q: {question}"},
+    ],
+    ids=["moved", "renamed with the code", "an example's braces"],
+)
+def test_a_placeholder_may_be_moved_or_renamed(change):
+    before = {"prompt.md": 'Q: {question} as {"a": {label}}', "agent.py": "fill(question=task)"}
+    assert lost_placeholders(*edited(before, before | change)) == []
+
+
+def test_a_run_refuses_a_lost_placeholder_before_any_trial(toy):
+    toy.write("strategy_repo/notes/prompt.md", "Q: {question}\n")
+    toy.improver("echo 'Reply in JSON.' > notes/prompt.md")
+    assert "lost the placeholder {question}" in toy.run(1)
+    assert toy.outcomes() == ["invalid"] and toy.json("show", 1)["trials"] == 0
+
+
+@pytest.mark.parametrize(
+    "text", ["我的信用卡还没有寄到请问什么时候能收到", "บัตรของฉันยังมาไม่ถึงเลยจะได้เมื่อไหร่"]
+)
+def test_a_task_pasted_in_a_script_without_spaces_is_found(text):
+    tasks = tasks_of((text, "card_arrival"), ("退款", "refund"))
+    assert find_pasted(*edited({}, {"p.md": f"例如{text}就回答"}), tasks)
+    assert not find_pasted(*edited({}, {"p.md": "关于退款的问题请认真回答"}), tasks)

@@ -52,9 +52,19 @@ def test_the_frontier_keeps_only_what_nothing_beats():
 
 
 def test_frontier_picks_and_checks_out_and_merges_are_suggested(toy):
-    toy.set("gate", max_trials=8)  # so that real gains stay unproven
+    toy.set("gate", rule="any-task", max_trials=8)  # so that real gains stay unproven
     toy.improver("echo b >> skills.txt", "printf 'c\\nd\\n' >> skills.txt")
     toy.run(2)
     assert toy.json("frontier", "--max-cost", 5, "--checkout", "best")["pick"] == 2
     assert toy.read("best/skills.txt") == "a\nc\nd\n"
     assert "Merge candidates 1 and 2" in toy.json("propose")["brief"]
+
+
+def test_a_merge_is_not_suggested_with_a_candidates_own_ancestor(toy):
+    toy.set("gate", rule="any-task", max_trials=8)
+    toy.improver("echo b >> skills.txt")
+    toy.run(1)
+    toy.cli("propose", "--from", 1)
+    toy.write("worktrees/proposal/skills.txt", "a\nc\nd\n")
+    assert toy.json("submit", "-m", "Others, in place of b.")["based_on"] == [1]
+    assert "Merge candidates" not in toy.json("propose")["brief"]

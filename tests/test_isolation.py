@@ -3,14 +3,16 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
+import uuid
 
 import pytest
 
 from supervisor.sandboxes import bubblewrap
 from supervisor.sandboxes.base import Job
-from supervisor.sandboxes.plain import run_on_host
+from supervisor.sandboxes.plain import kill_marked, run_on_host
 from tests.support import processes_with, wait_for
 
 HELD_OUT = ("avocado", "biscuit", "custard", "dumpling", "aardvark", "buffalo", "cheetah")
@@ -124,3 +126,19 @@ def test_a_job_cancelled_while_it_starts_ends_at_once(tmp_path, turns):
 
     assert asyncio.run(cancelled())
     wait_for(lambda: not processes_with(str(marker)), 20)
+
+
+def test_processes_that_come_and_go_never_halt_the_search_for_leftovers():
+    mark = uuid.uuid4().hex
+    churn = ["sh", "-c", "while :; do /bin/true; done"]
+    with (
+        subprocess.Popen(churn) as other,
+        subprocess.Popen(["sleep", "60"], env={"LEFT": mark}) as left,
+    ):
+        try:
+            for _ in range(150):
+                kill_marked("LEFT", mark)
+            assert left.wait(10) == -signal.SIGKILL and other.poll() is None
+        finally:
+            other.kill()
+            left.kill()

@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from gates import Verdict
 from supervisor.journal.records import Proposed
 from supervisor.journal.state import Candidate
-from supervisor.lessons.draft import SECTIONS, parse_draft
+from supervisor.lessons.draft import JUDGED, SECTIONS, parse_draft
 from supervisor.lessons.revise import EMPTY, revise
 
 
 def judged(number, outcome, draft):
     proposed = Proposed(candidate=number, origin="x", parent="", commit="", rationale="An idea.")
-    return Candidate(proposed, 1, verdict=Verdict(outcome, ""), draft=draft, trials=12)
+    verdict = Verdict("rejected", "", "screened_out") if outcome == "unproven" else None
+    verdict = verdict or Verdict(outcome, "", "no_gain" if outcome == "rejected" else "")
+    return Candidate(proposed, 1, verdict=verdict, draft=draft, trials=12)
 
 
 def after(*pairs, text=EMPTY):
@@ -30,6 +32,22 @@ def test_a_rejection_cannot_be_called_a_win():
     assert sections["Exhausted ideas"] == ["Great [candidate 1: rejected, 12 trials]"]
 
 
+def test_only_evidence_of_no_gain_exhausts_an_idea():
+    text = after(("unproven", "## Exhausted ideas\n- Shorter\n## Leads\n- Try tables"))
+    sections = parse_draft(text).bullets
+    assert sections["Exhausted ideas"] == []
+    assert sections["Unproven ideas"] == ["Shorter [candidate 1: rejected, 12 trials]"]
+    assert sections["Leads"] == ["Try tables [candidate 1]"]
+
+
+def test_replacing_a_lesson_leaves_no_blank_line_behind():
+    drafts = [
+        ("promoted", f"Same.\n## Leads\n- Lead {n}\n## Current bottleneck\n- B{n}")
+        for n in range(5)
+    ]
+    assert after(*drafts).count("\n") == after(drafts[0]).count("\n")
+
+
 def test_lessons_are_filed_replaced_merged_and_retired():
     text = after(
         ("promoted", "Examples help.\n## Current bottleneck\n- Format"),
@@ -39,7 +57,7 @@ def test_lessons_are_filed_replaced_merged_and_retired():
         ("rejected", "No.\n## Retire\n- Examples help"),
     )
     sections = parse_draft(text).bullets
-    assert sections["Current bottleneck"] == ["Recall [candidate 4: rejected, 12 trials]"]
+    assert sections["Current bottleneck"] == ["Recall [candidate 4]"]
     assert sections["Partial wins"] == ["An idea. [candidate 2: inconclusive, 12 trials]"]
     assert (
         sections["Exhausted ideas"][0].count("[candidate 3: rejected, 12 trials; candidate 4") == 1
@@ -64,7 +82,8 @@ def test_any_draft_keeps_a_persons_lines_and_may_be_applied_twice(draft, outcome
     candidate = judged(1, outcome, draft)
     text, owned = revise(EMPTY + "- Mine.\n", [], candidate, [candidate])
     assert "- Mine.\n" in text
-    assert all(f"[candidate 1: {outcome}" in lesson.line for lesson in owned)
+    for lesson in owned:
+        assert (f": {outcome}" if lesson.section in JUDGED else "[candidate 1]") in lesson.line
     assert sorted(revise(text, owned, candidate, [candidate])[0].split()) == sorted(text.split())
 
 

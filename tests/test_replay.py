@@ -86,7 +86,7 @@ def test_the_first_real_divergence_is_shown(served):
 def test_a_forged_score_and_a_changed_answer_diverge(toy):
     toy.improver(JUNK, "echo y >> skills.txt")
     toy.run(2)
-    forge_score(toy, {"candidate": 2, "purpose": "gate", "arm": "candidate"}, 1.0)
+    forge_score(toy, {"candidate": 2, "purpose": "race", "arm": "candidate"}, 1.0)
     said = toy.cli("replay", 2, code=1).output
     assert "VERDICT DIFFERS" in said
     assert "recorded: 1\n    replayed: 0" in said
@@ -119,7 +119,18 @@ def test_live_trials_are_paid_for_and_decide_nothing(served, server):
     assert [after[key] == before[key] for key in ("candidates", "error_budget")] == [True, True]
 
 
+def test_onto_champion_gives_a_kept_step_another_hearing(toy):
+    toy.improver(FIX)
+    toy.set("gate", max_trials=16)
+    assert "more than gate.max_trials allows" in toy.run(1)
+    toy.set("gate", max_trials=None)
+    heard = toy.json("replay", 1, "--onto", "champion")
+    assert (heard["id"], heard["outcome"], toy.state.confirmations) == (1, "promoted", 2)
+    assert toy.json("audit")["ok"]
+
+
 def test_onto_champion_rebases_and_charges_the_error_budget(toy):
+    toy.set("gate", rule="any-task")
     toy.write("strategy_repo/skills.txt", "a\nx\ny\n")
     toy.improver("sed -i s/x/b/ skills.txt", "sed -i s/y/c/ skills.txt", "sed -i s/y/d/ skills.txt")
     toy.set("gate", max_trials=4)

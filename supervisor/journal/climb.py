@@ -112,8 +112,7 @@ class Climb:
         if record.verdict.code == "kept":
             return []
         reason = f"Pruned: beside the other steps it adds size or cost, and {record.estimate}."
-        step.together = []
-        _rule(step, "rejected", "pruned", reason)
+        _drop(step, reason, "rejected", "pruned")
         self.take_out(step.id)
         return [step.id]
 
@@ -121,7 +120,7 @@ class Climb:
         for place in record.steps:
             candidates[place.candidate - 1].place = place
         for number, reason in record.dropped.items():
-            _rule(candidates[number - 1], "inconclusive", "dropped", reason)
+            _drop(candidates[number - 1], reason)
             self.take_out(number)
         return list(record.dropped)
 
@@ -136,7 +135,7 @@ class Climb:
     def _judged(self, record: r.ChainJudged, candidates: Sequence[Candidate]) -> list[int]:
         hearing, verdict = self.hearings[-1], record.verdict
         hearing.verdict, steps = replace(verdict, tasks=()), hearing.opened.steps
-        self.budget = hearing.budget.after(verdict, hearing.opened.gate["alpha"])
+        self.budget = hearing.budget.after(verdict, self.settings)
         if self.settings.scope == "panel":
             self.measured.append(Measured(hearing.opened.batch))
         subject, self.unheard = candidates[record.candidate - 1], False
@@ -167,7 +166,7 @@ class Climb:
             hearing.void |= hearing.opened.candidate >= first
         steps, self.steps, self.held, self.unheard = self.steps, [], [], False
         for step in (candidates[number - 1] for number in steps):
-            _rule(step, "inconclusive", "dropped", "Its champion was reverted.")
+            _drop(step, "Its champion was reverted.")
         return steps
 
     def forget_scores(self) -> None:
@@ -179,6 +178,13 @@ class Climb:
         self.pruning = None
         if hearing := self.hearing:
             hearing.void = True
+
+
+def _drop(
+    step: Candidate, reason: str, outcome: Outcome = "inconclusive", code: str = "dropped"
+) -> None:
+    step.together = []
+    _rule(step, outcome, code, reason)
 
 
 def _rule(candidate: Candidate, outcome: Outcome, code: str, reason: str) -> None:

@@ -58,10 +58,12 @@ async def measure(rig: Rig) -> None:
     while (step := unfinished(rig.state)) in FREE and step is not Step.WRITE_LESSONS:
         assert step
         await _perform(rig, step)
-    if rig.state.baseline_batch not in rig.state.sampled:
-        await _perform(rig, Step.BASELINE)
-    if rig.state.training_batch(rig.state.challenger) not in rig.state.sampled:
-        await _perform(rig, Step.STUDY_CHAMPION)
+    state = rig.state
+    while state.training_batch(state.challenger) not in state.sampled or (
+        state.baseline_batch not in state.sampled
+    ):
+        measured = state.baseline_batch in state.sampled
+        await _perform(rig, Step.STUDY_CHAMPION if measured else Step.BASELINE)
 
 
 async def settle(rig: Rig) -> None:

@@ -6,13 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from supervisor.config.workspace import SCRIPTS, Workspace, is_script
-from supervisor.errors import ScriptsEdited
+from supervisor.errors import BadInput, ScriptsEdited
 from supervisor.journal.records import Trial
 from supervisor.repo.folder import Unreadable, list_folder
 from supervisor.sandboxes.programs import harness_scripts
 from supervisor.text import some
 from supervisor.trials.runner import Plan
 
+MOST_EDITS = 4  # with no trial between them
 MOST_FILES = 500  # in a mounted folder; a larger one is taken for installed software or data
 
 
@@ -68,7 +69,7 @@ class Watcher:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._stamps = self._read()
+        self._stamps, self._in_a_row = self._read(), 0
 
     def _read(self) -> dict[Path, tuple[int, int] | None]:
         paths = [*grader_scripts(self._workspace), *harness_files(self._workspace)]
@@ -79,14 +80,19 @@ class Watcher:
             stamps = self._stamps
             trial = await run(plan)
             if edited := [path.name for path, then in stamps.items() if _stamp(path) != then]:
+                if self._in_a_row > MOST_EDITS:
+                    raise BadInput(
+                        f"{some(edited)} changes during every trial. Stop what writes it."
+                    )
                 raise ScriptsEdited(f"{some(edited)} changed during a trial.")
+            self._in_a_row = 0
             return trial
 
         return guarded
 
     def accept(self) -> None:
         """Call it just before the setup is read again."""
-        self._stamps = self._read()
+        self._stamps, self._in_a_row = self._read(), self._in_a_row + 1
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:

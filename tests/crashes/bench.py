@@ -53,6 +53,24 @@ def small_toy(root):
     return toy
 
 
+def chain(toy):
+    """Three small steps. The second breaks a group that no race sees, so its veto is traced, the
+    third is rebased, and what is left is heard again."""
+
+    def rows(words, **more):
+        return [{"id": f"task-{w}", "input": w, "expected": f"{w}!", **more} for w in words]
+
+    toy.write("strategy_repo/skills.txt", "k\n1\n2\n3\n4\n5\n")
+    toy.tasks("train", rows(letter + end for letter in "abc" for end in "xy"))
+    fixable = rows(letter + end for letter in "abc" for end in "pqr")
+    toy.tasks("validation", fixable + rows(["kp", "kq", "kr"], group="k"))
+    toy.set("gate", scope="sample")
+    toy.set("evidence", champion_trials=1, candidate_trials=0)
+    edits = ("s/3/a/", "s/k/b/", "s/5/cx\\ncy\\ncp\\ncq\\ncr/")
+    proposals = (f"sed -i '{edit}' skills.txt; echo Step." for edit in edits)
+    toy.improver(*proposals, reflect="echo Lesson $SUPERVISOR_ITERATION.")
+
+
 @dataclass
 class Ended:
     code: int
@@ -110,7 +128,7 @@ def _taken(fd):
 class Bench:
     """Every case plays out at one path, so that a saved copy comes back as the same workspace."""
 
-    def __init__(self, folder, prepare=None):
+    def __init__(self, folder, prepare=None, outcomes=OUTCOMES):
         self.folder, self.root = folder, folder.resolve() / "workspace"
         self.toy = small_toy(self.root)
         if prepare:
@@ -119,7 +137,7 @@ class Bench:
         whole = self.command(*RUN)
         assert whole.code == 0, whole.output
         self.points, self.expected = whole.points, result_of(self.root)
-        assert [each["outcome"] for each in self.expected["verdicts"]] == OUTCOMES, whole.output
+        assert [each["outcome"] for each in self.expected["verdicts"]] == outcomes, whole.output
         assert not self.faults({}), self.faults({})
 
     def save(self, name):
@@ -199,6 +217,7 @@ def result_of(root):
         "lessons": [(root / "learning.md").read_text(), list(state.versions)],
         "trials": sorted((t.batch, t.index, t.task, t.commit, t.score) for t in trials),
         "counts": [state.confirmations, state.violations, state.epoch, state.edit],
+        "climbs": state.climb,
         "files": {name for name in files_in(root) if not _derived(name)},
     }
 

@@ -6,15 +6,15 @@ import subprocess
 from contextlib import contextmanager
 from itertools import zip_longest
 
-from tests.crashes.bench import RUN, Bench, recorded_traces
+from tests.crashes.bench import RUN, Bench, chain, recorded_traces
 from tests.crashes.points import kind_of
 from tests.improvers.server import Server, Turn, refusal
 
 # What a recovery can meet: each of these leaves another thing half done.
 FIRST_KILLS = [
     "before swap .supervisor/repo.git #1",
-    "before swap .supervisor/traces/1/candidate-2/5.json #1",
-    "after journal Judged #2",
+    "before swap .supervisor/traces/1/candidate-2-hearing/5.json #1",
+    "after journal ChainJudged #1",
     "after ref refs/candidates/3 #1",
     "after start git sparse-checkout #6",
     "before swap learning.md #3",
@@ -51,6 +51,17 @@ def share(points, most, seed):
 def kills(folder, most=None, seed=0):
     bench = Bench(folder)
     for point in share(bench.points, most, seed):
+        yield point, bench.kill(point)
+
+
+def chains(folder, most=None, seed=0):
+    """Kills in races, a veto, a rebase and two hearings: at each journal write and ref update,
+    except that of the trials' writes it takes every tenth."""
+    bench = Bench(folder, chain, ["promoted", "rejected", "promoted"])
+    points = [point for point in bench.points if kind_of(point) in ("journal", "ref")]
+    trials = sorted(point for point in points if " Trial " in point)
+    points = [point for point in points if point not in trials] + trials[::10]
+    for point in points if most is None else random.Random(seed).sample(sorted(points), most):
         yield point, bench.kill(point)
 
 

@@ -11,6 +11,7 @@ from tests.support import CHECKOUT, clean_environment
 
 SHARES = {
     "kills": 6,  # one of each kind of operation
+    "chains": 3,
     "recoveries": 2,
     "stale-locks": 1,
     "outages": 1,

@@ -166,7 +166,7 @@ def test_a_veto_costs_the_step_that_broke_the_group():
     edits[1] |= dict.fromkeys(rare, 0.0)
     groups = dict.fromkeys(rare, "rare")
     end = on_rows(Script(rates, *edits), 400, 200, groups=groups, rebase=rebase)
-    assert [(h.code, h.culprit) for h in end.hearings][0] == ("regressed", 2)
+    assert (end.hearings[0].code, end.hearings[0].culprit) == ("regressed", 2)
     assert end.champion == (0, 2, 3) and end.budget.left == 1
     without = on_rows(Script(rates, *edits), 400, 200, groups=groups)
     assert 1 not in without.challenger and without.challenger[0] == 0
@@ -263,7 +263,7 @@ def test_the_budget_outlasts_a_year_of_failed_hearings():
     for _ in range(365):
         share = replace(budget, raced=50).share(Settings())
         budget, spent = Budget(budget.left - share / 0.05), spent + share
-    assert 0 < share and spent < 0.05
+    assert share > 0 and spent < 0.05
 
 
 def test_a_cheaper_step_is_promoted_and_a_cheaper_loss_is_not():

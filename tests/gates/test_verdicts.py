@@ -140,7 +140,7 @@ def test_a_group_is_vetoed_when_it_falls_but_not_for_a_row_or_two(size, lost, ve
     groups = {row: "refunds" if i < size else "other" for i, row in enumerate(rows)}
     verdict = Gate(rows, 0, SAMPLE, groups=groups).judge(agent(rows[:100], rows[lost:]))
     assert verdict.code == ("regressed" if vetoed else "gain")
-    assert ("refunds" in verdict.reason) == vetoed and "refunds" not in verdict.summary
+    assert ("refunds" in verdict.reason) == (lost == size) and "refunds" not in verdict.summary
 
 
 def test_a_must_pass_row_is_protected_on_a_data_set():

@@ -39,6 +39,7 @@ def live(toy, server):
         toy.tasks(split, [{"id": f"task-{w}", "input": w, "expected": w.upper()} for w in words])
     toy.tasks("test", [{"id": "task-buffalo", "input": "buffalo", "expected": "BUFFALO"}])
     toy.set("", sandbox="auto")
+    toy.set("gate", rule="any-task")  # a hearing of its own, to be stopped in the middle
     toy.set("gate", alpha=0.5, regression_miss=0.5, erosion_margin=0.5, erosion_miss=0.5)
     toy.set("model", provider="openai", name="scripted", base_url=f"{server.url}/v1")
     toy.set("improver", repairs=0)
