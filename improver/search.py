@@ -1,5 +1,6 @@
 """The improver that needs no model: Optuna's TPE over the knobs that a strategy declares."""
 
+import random
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,8 @@ from improver.knobs import Point, Space
 
 RANDOM_STARTS = 5
 DRAWS = 30
+WORKING = 0.2  # the score from which a strategy is worth refining
+JUMP_EVERY = 4
 NOISE = 0.03  # an estimate that leads by less is no lead
 
 
@@ -23,8 +26,11 @@ class SearchImprover:
             return ""
         space = Space(desk.worktree / self.file)
         tried = self._tried(space, brief)
-        point = _choose(space, tried, (self.seed * 1_000_003 + brief.iteration) % 2**32)
-        current = space.point_in(desk.worktree / self.file)
+        seed = (self.seed * 1_000_003 + brief.iteration) % 2**32
+        point, current = _choose(space, tried, seed), space.point_in(desk.worktree / self.file)
+        # A far point usually wrecks a strategy that works, so most turns move one knob of it.
+        if current and (brief.parent.score or 0.0) >= WORKING and brief.iteration % JUMP_EVERY:
+            point = _one_knob(space, current, point, tried, seed)
         (desk.worktree / self.file).write_text(space.text_at(point), encoding="utf-8")
         return f"Set {space.describe(point, besides=current)}."
 
@@ -75,6 +81,22 @@ def _choose(space: Space, tried: list[tuple[Point, Past]], seed: int) -> Point:
             return point
         study.tell(trial, 0.0)  # a repeat teaches nothing, so steer the next draw away from it
     return fallback
+
+
+def _one_knob(
+    space: Space, current: Point, target: Point, tried: list[tuple[Point, Past]], seed: int
+) -> Point:
+    """An untried neighbour of `current` on the way to `target`, or else `target` itself."""
+    seen = {_key(point) for point, _ in tried}
+    for moved in random.Random(seed).sample(sorted(current), len(current)):
+        point = Point()
+        for name, knob in space.knobs.items():
+            if knob.live(point):
+                values = current | target if name == moved else target | current
+                point[name] = values.get(name, 0)
+        if _key(point) not in seen and point != current:
+            return point
+    return target
 
 
 def _ranges(space: Space) -> dict[str, Any]:

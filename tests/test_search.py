@@ -44,3 +44,13 @@ def test_a_bad_knob_is_named(tmp_path, knob, message):
     (tmp_path / "knobs.json").write_text(json.dumps({"k": knob}))
     with pytest.raises(Misconfigured, match=f'knob "k": .*{message}'):
         Space(tmp_path / "knobs.json")
+
+
+def test_a_strategy_that_works_is_mostly_changed_one_knob_at_a_time(toy):
+    knobs = {name: {"value": 0, "choices": [0, 1, 2, 3]} for name in "abcde"}
+    toy.write("strategy_repo/knobs.json", json.dumps(knobs))
+    toy.set("strategy", editable=["knobs.json"])
+    toy.set("improver", kind="search", command=None)
+    toy.run(4)
+    moved = [c["rationale"].count("=") for c in toy.json("status")["candidates"]]
+    assert moved[:3] == [1, 1, 1] and moved[3] > 1

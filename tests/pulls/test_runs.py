@@ -61,7 +61,7 @@ def test_a_whole_run_waits_for_each_answer_and_outlives_an_outage(site, hub, sta
     assert site.remote_file(site.head(3)) == ["a", "b", "d"]
     assert "We do not want" in site.toy.state.candidates[1].summary
     verdict = site.toy.state.candidates[0].verdict
-    assert f"Error budget spent: {verdict.alpha_spent:.3g} of the workspace's 0.05" in body
+    assert f"Error budget staked: {verdict.alpha_spent:.3g} of the workspace's 0.05" in body
     for part in ("> Learn b.", "| task-biscuit | 0.00", "| seconds |", "from 2 to 4 bytes"):
         assert part in body
     assert git(site.root, "status", "--porcelain", "strategy_repo") == ""
