@@ -25,6 +25,7 @@ LEAST_GAIN = 0.001  # for a step to be kept
 REFUTED = 0.02  # an interval that ends below this is evidence of no gain
 # What a trial must be expected to add to the mean score. A larger set of tasks affords more.
 ROW_PRICE, TASK_PRICE = 1.45e-4, 3.2e-4  # over the root of the rows; over the number of tasks
+LARGE_GAIN, MOST_FOR_PRECISION = 0.2, 300
 FIRST_ROUND = 8
 MOST_RECHECKED = 6
 
@@ -143,8 +144,10 @@ class Race(Hearing):
         return any(change > 0 for change in self._strata.changes.values())
 
     def _may_be_large(self, posterior: Posterior) -> bool:
-        """A clear winner is measured well enough to tell whether it can be heard at once."""
-        return 25 * posterior.variance > posterior.mean**2 > 0.01 and self._case.trials < 300
+        """A winner is measured well enough to tell whether it can be heard at once."""
+        error = sqrt(posterior.variance)
+        vague = posterior.mean + 2 * error > LARGE_GAIN and error > posterior.mean / 5
+        return vague and self._case.trials < MOST_FOR_PRECISION
 
     def _plan(self, posterior: Posterior, ranked: list[tuple[float, Option]], size: int) -> Plan:
         """The most informative trials. Each pick lowers the worth of its stratum's next."""

@@ -123,7 +123,7 @@ def test_a_step_that_adds_only_size_is_pruned(letters):
 def test_an_unproven_lead_is_offered_and_never_passed_off(letters):
     toy = letters
     toy.tasks("validation", rows("va", 1))
-    toy.improver(teach("ab"), teach("c"), teach("abdefghij"))
+    toy.improver(teach("ab"), teach("c"), teach("defghij"))
     output = toy.run(2)
     status = toy.json("status")
     assert toy.outcomes() == ["inconclusive"] * 2 and status["champion"] == status["first"]
@@ -176,6 +176,29 @@ def test_a_run_that_ends_early_still_hears_its_challenger(letters, limit):
     output = toy.run(9, *more)
     assert toy.outcomes()[:3] == ["promoted"] * 3 and toy.state.iterations < 9, output
     assert limit != "trials" or toy.state.trials <= 420
+
+
+def test_an_open_candidate_races_again_when_its_parent_loses_a_step(letters):
+    toy = letters
+    toy.tasks("validation", rows("va", 1))
+    toy.improver(teach("ab"), teach("cd"))
+    toy.run(1)
+    toy.run(1, "--max-trials", 6)
+    assert toy.outcomes() == ["inconclusive", "pending"]
+    toy.cli("revert", 1, "--reason", "Not that.")
+    toy.run(1)
+    assert skills(toy, "challenger") == "cd"
+    assert toy.state.candidates[1].batches[:2] == ["1/candidate-2", "1/candidate-2-2"]
+    assert toy.json("audit")["ok"] and toy.json("replay", 2)["same"]
+
+
+def test_plan_forecasts_the_points_of_a_whole_run(letters):
+    plan = letters.json("plan", "-n", 5)
+    least, mean, most = plan["points_won"]
+    assert least <= mean <= most and plan["expected"]["trials"] > 5 * plan["useless_trials"] > 0
+    brief = letters.json("propose")["brief"]
+    assert f"about {100 * plan['smallest_gain']:.0f} points" in brief
+    assert brief.count(" points") == 1 and "bundle" not in brief
 
 
 def test_a_held_chain_is_approved_whole(letters):

@@ -28,9 +28,11 @@ def init(
         list[str] | None, typer.Option(help="Another column for the strategy to see. Repeatable.")
     ] = None,
     validation_size: Annotated[
-        int | None, typer.Option(min=1, help="Rows. Default: a fifth, 2,000 at most.")
+        int | None, typer.Option(min=1, help="Rows. Default: 30%, 2,000 at most.")
     ] = None,
-    test_size: Annotated[int | None, typer.Option(min=0, help="Rows. The same default.")] = None,
+    test_size: Annotated[
+        int | None, typer.Option(min=0, help="Rows. Default: 20%, 2,000 at most.")
+    ] = None,
     seed: Annotated[int, typer.Option(help="For the split.")] = 0,
     example: Annotated[
         str, typer.Option(help="banking77, banking77-stream, gsm8k, repo, spider or terminal.")

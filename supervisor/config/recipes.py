@@ -32,7 +32,7 @@ class Recipe:
     model: str = DEFAULT_LOCAL_MODEL
     timeout: int = 60
     notes: list[str] = field(default_factory=list)
-    held_out: tuple[int, int] | None = None  # validation and test tasks; None takes fifths
+    held_out: tuple[int, int] | None = None  # validation and test tasks; None takes shares
     tables: str = ""  # more of supervisor.toml
     in_order: bool = False  # split by time, the oldest for training, and not by seed
     readme: str | None = None  # a folder in examples/ whose README replaces the strategy's

@@ -19,6 +19,7 @@ from supervisor.terminal.folder import copy_task
 from supervisor.text import plural, some, write_atomically
 
 SPLITS = ("train", "validation", "test")
+VALIDATION_SHARE, TEST_SHARE = 0.3, 0.2  # races need the rest; docs/climb.md compares shares
 MOST_HELD_OUT = 2000
 SHARED = ("client.py", "retrieval.py")  # the examples use the starter's
 CONFIG = """\
@@ -63,7 +64,7 @@ PROMPTS = {
 
 @dataclass(frozen=True)
 class Sizes:
-    """How to split. None takes a fifth."""
+    """How to split. None takes the usual share."""
 
     validation: int | None
     test: int | None
@@ -151,8 +152,8 @@ def _keys(table: Mapping[str, object]) -> str:
 
 def _split(recipe: Recipe, wanted: Sizes, notes: list[str]) -> list[list[Task]]:
     tasks, test = recipe.tasks, list[Task]()
-    share = min(MOST_HELD_OUT, max(1, round(len(tasks) / 5)))
-    usual = recipe.held_out or (share, share)
+    shares = int(VALIDATION_SHARE * len(tasks)), round(TEST_SHARE * len(tasks))
+    usual = recipe.held_out or [min(MOST_HELD_OUT, max(1, share)) for share in shares]
     sizes = [wanted.validation or usual[0], usual[1] if wanted.test is None else wanted.test]
     if recipe.test is not None:
         sealed = {task.family for task in recipe.test}

@@ -9,6 +9,7 @@ from supervisor.loop.limits import estimates, proving_tasks
 from supervisor.text import plural
 
 Json = dict[str, Any]
+STRICTER = "A proof takes more than 95% confidence, as one error budget covers every hearing. "
 
 
 def lead_of_challenger(state: State, settings: Settings) -> Json | None:
@@ -25,7 +26,7 @@ def lead_of_challenger(state: State, settings: Settings) -> Json | None:
             heard.interval,
             "hearing",
         )
-    needed = pairs_needed(lead, climb.budget.usual_share(settings), settings)
+    needed = pairs_needed(lead, climb.budget.share(settings), settings)
     have = most_pairs(proving_tasks(state), settings)
     return {
         "steps": list(climb.steps),
@@ -47,7 +48,7 @@ def lead_lines(lead: Json | None) -> list[str]:
     return [
         f"Challenger, unproven: {plural(len(lead['steps']), 'step')} beyond the champion, for "
         f"{100 * lead['gain']:+.1f} points (95% interval {low:+.1f} to {high:+.1f}) in {source}.",
-        _to_prove(lead),
+        STRICTER * (low > 0 and lead["heard"]) + _to_prove(lead),
         "`supervisor diff champion challenger` shows it; `test challenger` and `apply challenger` "
         "use it.",
     ]

@@ -73,9 +73,10 @@ def dead_engines(folder, most=None, seed=0):
     """With containers at work, the engine is killed; or the supervisor is. The run reaches its
     last hearing's end in the cheaper sandbox, which changes no score."""
     bench = Bench(folder)
-    last = sorted(i for batch, i, *_ in bench.expected["trials"] if batch == "1/candidate-2")[-4:]
-    points = [f"before swap .supervisor/traces/1/candidate-2/{index}.json #1" for index in last[1:]]
-    bench.stop_at(f"before swap .supervisor/traces/1/candidate-2/{last[0] - 2}.json #1", "late")
+    heard = "1/candidate-2-hearing"
+    last = sorted(i for batch, i, *_ in bench.expected["trials"] if batch == heard)[-4:]
+    points = [f"before swap .supervisor/traces/{heard}/{index}.json #1" for index in last[1:]]
+    bench.stop_at(f"before swap .supervisor/traces/{heard}/{last[0] - 2}.json #1", "late")
     with own_engine() as engine:
         env = {"DOCKER_HOST": engine.address}
 
