@@ -56,7 +56,8 @@ class ChainProcedure(Procedure):
 
     def _prove_gain(self, risk: float) -> Steps[str]:
         case = self.case
-        if self.lead.saving and self.lead.gain < self.lead.error:
+        cheaper = self.lead.saving and case.settings.objective != "score"
+        if cheaper and self.lead.gain < self.lead.error:
             raise Ruling("rejected", "no_gain", "Its races showed no gain in score.")
         case.spent = self._lost = risk
         if case.settings.scope == "panel":

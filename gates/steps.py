@@ -53,7 +53,7 @@ def lead_of(steps: Sequence[Estimate]) -> Estimate:
     error, gain = hypot(*(step.error for step in steps)), min(1.0, gain)
     churn = max((step.disagreement - abs(step.gain) for step in steps), default=0.0)
     disagreement = min(1.0, max(0.0, churn) + abs(gain))
-    return Estimate(gain, error, disagreement, any(step.saving for step in steps))
+    return Estimate(gain, error, disagreement, all(step.saving for step in steps))
 
 
 @dataclass(frozen=True)

@@ -165,6 +165,7 @@ def test_steps_outlast_a_hand_edit_and_more_rows_then_prove_them(letters):
     toy.run(0)
     assert toy.outcomes() == ["promoted"] * 2 and skills(toy) == "abcj"
     toy.run(1)
+    assert "The champion is candidate 2." in toy.read("worktrees/evidence/INDEX.md")
     assert toy.json("audit")["ok"] and toy.json("report")["candidates"] == 3
 
 
@@ -199,6 +200,41 @@ def test_plan_forecasts_the_points_of_a_whole_run(letters):
     brief = letters.json("propose")["brief"]
     assert f"about {100 * plan['smallest_gain']:.0f} points" in brief
     assert brief.count(" points") == 1 and "bundle" not in brief
+
+
+def test_rows_that_chose_a_step_never_prove_it(letters):
+    toy = letters
+    toy.tasks("train", rows("tr", 1, "a"))
+    toy.improver(teach("abcd"))
+    toy.run(1)
+    chosen_on = set(toy.state.climb.tasks.validation)
+    assert toy.outcomes() == ["inconclusive"] and len(chosen_on) == 16
+    toy.tasks("train", rows("tr", 3))
+    toy.tasks("validation", rows("va", 6))
+    toy.run(0)
+    assert toy.outcomes() == ["promoted"]
+    assert chosen_on.isdisjoint(t.task for t in toy.state.batch("2/candidate-1-hearing"))
+
+
+def test_rewriting_one_applied_step_does_not_pass_off_the_others(letters):
+    toy = letters
+    toy.tasks("validation", rows("va", 1))
+    toy.improver(teach("a"), teach("bc"))
+    toy.run(2)
+    toy.cli("apply", "challenger")
+    toy.write("strategy_repo/skills/a", "mine\n")
+    assert "You rewrote unproven steps in skills/a" in toy.run(0)
+    assert (skills(toy), skills(toy, "challenger")) == ("a", "abc")
+
+
+def test_a_hearing_with_no_room_waits_for_the_next_run(letters):
+    toy = letters
+    toy.tasks("validation", rows("va", 4))
+    toy.improver(teach("abc"), teach("z"))
+    toy.run(2, "--max-trials", 200)
+    assert toy.outcomes()[0] == "inconclusive" and not toy.state.climb.hearings
+    toy.run(1, "--max-trials", 200)
+    assert toy.outcomes()[0] == "promoted"
 
 
 def test_a_held_chain_is_approved_whole(letters):

@@ -193,14 +193,13 @@ class Evidence:
         state = self.state
         trials = state.batch(state.training_batch(state.challenger))
         passed = sum(trial.score >= PASS for trial in trials)
-        ids = [c.id for c in state.current if c.outcome == "promoted"]
         kept = some(map(str, state.climb.steps), 50)
         steps = f" The challenger adds these unproven steps: {kept}." * bool(kept)
         lines = ["# Evidence", ""]
         lines += [f"- {line}" for level in GUIDE if self._shows(level) for line in GUIDE[level]]
         lines += [
             "",
-            f"The champion is candidate {ids[-1] if ids else '0, the starting strategy'}.{steps} "
+            f"The champion is candidate {state.champion_id or '0, the starting strategy'}.{steps} "
             f"It passed {passed} of {plural(len(trials), 'sampled training task')}. A candidate "
             "runs on some of those, half of them failures. Scores and changes are estimates on all "
             "tasks, with 95% intervals: where two overlap, either may be the better. * marks the "

@@ -81,7 +81,7 @@ class Candidate:
         if not self.verdict or self.outcome != "rejected" or len(self.together) > 1:
             return False
         no_room = bool(self.change and self.change[1][1] < REFUTED)
-        return no_room or self.verdict.code in ("no_gain", "pruned", "regressed", "eroded", "crept")
+        return no_room or self.verdict.code in ("no_gain", "regressed", "eroded", "crept")
 
     @property
     def abandoned(self) -> bool:

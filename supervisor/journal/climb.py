@@ -38,6 +38,7 @@ class Climb:
     hearings: list[ChainHearing] = field(default_factory=list)
     pruning: r.RaceOpened | None = None
     tasks: r.RacesPlanned | None = None
+    chosen_on: set[str] = field(default_factory=set)  # validation rows that races kept steps on
     measured: list[Measured] = field(default_factory=list)  # in this epoch
     gate: dict[str, Any] = field(default_factory=dict)  # [gate], as of the last race or hearing
     width: int = 1
@@ -49,6 +50,12 @@ class Climb:
         """The one under way."""
         last = self.hearings[-1] if self.hearings else None
         return last if last and not last.verdict and not last.void else None
+
+    @property
+    def raced_rows(self) -> set[str]:
+        """The validation rows that a hearing in the sample scope must leave out. Steps outlast an
+        epoch, and so must the memory of the rows that chose them."""
+        return self.chosen_on.union(self.tasks.validation if self.tasks else ())
 
     @property
     def settings(self) -> Settings:
@@ -103,6 +110,7 @@ class Climb:
             candidate.verdict = record.verdict
         elif candidate.parent == challenger:  # or else it must win again, on top of the new one
             candidate.verdict, self.unheard = record.verdict, True
+            self.chosen_on = self.raced_rows if self.settings.scope == "sample" else set()
             self.steps.append(candidate.id)
 
     def _pruned(self, record: r.Raced, step: Candidate) -> list[int]:
@@ -112,6 +120,7 @@ class Climb:
         if record.verdict.code == "kept":
             return []
         reason = f"Pruned: beside the other steps it adds size or cost, and {record.estimate}."
+        step.estimate, step.race_trials = record.estimate, record.verdict.trials
         _drop(step, reason, "rejected", "pruned")
         self.take_out(step.id)
         return [step.id]
@@ -149,6 +158,7 @@ class Climb:
             step.together, step.held = steps, record.held
             if step is not subject:
                 _rule(step, verdict.outcome, verdict.code, _shared(step, verdict))
+        self.chosen_on = set() if verdict.promoted else self.chosen_on
         self.held = list(steps) if record.held else []
         self.steps = self.steps if verdict.outcome == "inconclusive" else []
         return steps

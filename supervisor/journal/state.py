@@ -112,6 +112,12 @@ class State:
         return [candidate for candidate in self.candidates if candidate.outcome == "promoted"]
 
     @property
+    def champion_id(self) -> int:
+        """The last step promoted in this epoch, or 0 for the strategy that its baseline measured."""
+        promoted = (c for c in self.promotions[::-1] if self._promoted_in(c) == self.epoch)
+        return next((candidate.id for candidate in promoted), 0)
+
+    @property
     def awaiting(self) -> Candidate | None:
         """The last step of a promotion that awaits approval. Nothing is built on it meanwhile."""
         return self.candidates[self.climb.held[-1] - 1] if self.climb.held else None
@@ -170,6 +176,7 @@ class State:
             case r.Applied():
                 self.folder, self.edit = record.commit, None
             case r.RunStarted() if record.resumed and running:
+                running.ending = running.ending if record.limits == running.limits else ""
                 running.limits, self.in_run = record.limits, True
             case r.RunStarted():
                 self.run = Run(record.iterations, record.limits, self.iterations)

@@ -11,7 +11,7 @@ from supervisor.loop.limits import estimates, limit_reached, proving_tasks
 from supervisor.loop.races import reopen_chain
 from supervisor.loop.racing import advise_on_trade, open_race, plan_races, run_race
 from supervisor.loop.rig import Rig
-from supervisor.loop.stacking import drop_steps, stacked
+from supervisor.loop.stacking import drop_unproven_adapters, stacked
 from supervisor.text import plural, some
 from supervisor.trials.pool import StalePlan
 
@@ -34,9 +34,7 @@ async def hear_challenger(rig: Rig) -> None:
     rig.journal.append(ChainJudged(candidate=subject, verdict=verdict, held=held))
     _announce(rig, opened, verdict, held)
     advise_on_trade(rig, rig.state.candidates[subject - 1])
-    if not verdict.culprit:  # its training rows would flatter it in every later race
-        adapters = [step for step in rig.state.steps if rig.state.is_adapter(step)]
-        drop_steps(rig, adapters, f"An adapter is kept only if proven. {verdict.summary}")
+    drop_unproven_adapters(rig)
 
 
 def open_chain(rig: Rig) -> ChainOpened:

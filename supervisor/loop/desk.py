@@ -43,7 +43,6 @@ def make_brief(rig: Rig, number: int) -> Brief:
     for entry in archive(state):
         past = pasts.get(entry.id) or past_of(rig, entry.id)  # a step from an earlier epoch
         pasts[entry.id] = replace(past, score=entry.score, tokens=entry.tokens)
-    champion = max([0, *(c.id for c in state.current if c.outcome == "promoted")])
     trials = state.batch(state.training_batch(state.challenger))
     challenger = None
     if state.steps:
@@ -56,7 +55,7 @@ def make_brief(rig: Rig, number: int) -> Brief:
         readonly=strategy.readonly,
         max_bytes=strategy.max_bytes,
         learning=learning[:MAX_LEARNING],
-        champion=pasts[champion],
+        champion=pasts.get(state.champion_id) or past_of(rig, state.champion_id),
         history=list(pasts.values()),
         facts=facts(rig.config, len(rig.tasks.validation), state.climb.budget) + _trimmed(rig),
         suggestions=suggestions(state),

@@ -8,7 +8,8 @@ from supervisor.journal.state import State
 from supervisor.text import plural
 
 # The most of a limit that is kept back. On a panel, more steps would make the hearing cheaper.
-MOST_KEPT = {"sample": 0.8, "panel": 0.5}
+MOST_KEPT = {"sample": 0.95, "panel": 0.5}
+LEAST_LEFT = {"sample": 0.6, "panel": 0.3}  # of the reserve, for a hearing to be begun
 SLACK = 1.5  # on a trial's price and time, which vary
 TRIAL_OVERHEAD = 0.05  # seconds
 
@@ -32,7 +33,8 @@ def limit_reached(state: State, under_way: int = 0) -> str | None:
 
 def room_for_hearing(state: State) -> bool:
     """Without it the challenger waits for the next run, and no error budget is staked."""
-    return all(limit.left > limit.reserve / 3 for limit in _limits(state))
+    least = LEAST_LEFT[state.climb.settings.scope]
+    return all(limit.left > least * limit.reserve for limit in _limits(state))
 
 
 def estimates(state: State) -> list[Estimate]:
@@ -41,9 +43,9 @@ def estimates(state: State) -> list[Estimate]:
 
 def proving_tasks(state: State) -> int:
     """How many validation tasks a hearing can count."""
-    climb, tasks = state.climb, len(state.panel.tasks) if state.panel else 0
-    sample = climb.tasks and climb.settings.scope == "sample"
-    return tasks - len(climb.tasks.validation) if climb.tasks and sample else tasks
+    tasks, climb = state.panel.tasks if state.panel else [], state.climb
+    raced = climb.raced_rows if climb.settings.scope == "sample" else set()
+    return sum(task not in raced for task in tasks) if raced else len(tasks)
 
 
 def _limits(state: State, under_way: int = 0) -> list[Limit]:

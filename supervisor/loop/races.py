@@ -65,7 +65,7 @@ def reopen_chain(state: State, make_gate: MakeGate, opened: ChainOpened) -> Cont
     assert isinstance(gate, Gate)
     gate.revision = opened.revision
     about = len(state.climb.hearings), opened.lead, len(opened.steps), opened.risk
-    raced = state.climb.tasks.validation if state.climb.tasks else []
+    raced = state.climb.raced_rows
     hearing = open_hearing(gate, *about, width=opened.width, sizes=opened.sizes, raced=raced)
     commits = [state.champion, *(state.candidates[n - 1].commit for n in opened.steps)]
 

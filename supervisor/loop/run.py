@@ -18,6 +18,7 @@ from supervisor.loop import (
     syncing,
 )
 from supervisor.loop.decide import FREE, Step, Stop, decide, unfinished
+from supervisor.loop.limits import limit_reached
 from supervisor.loop.rig import Rig
 
 EFFECTS: dict[Step, Callable[[Rig], Awaitable[None]]] = {
@@ -76,10 +77,12 @@ async def _loop(rig: Rig) -> str:
     ended = ""
     await reviewing.consult_reviewer(rig)
     while not isinstance(step := decide(rig.state, ended), Stop):
+        within = not limit_reached(rig.state)
         try:
             await _perform(rig, step)
         except (LimitReached, Exhausted) as end:
-            if rig.state.climb.hearing or (ended and step is Step.HEAR):
+            pruned_to_reserve = within and limit_reached(rig.state)
+            if rig.state.climb.hearing or (ended and step is Step.HEAR and not pruned_to_reserve):
                 return str(end)
             ended = str(end)  # the challenger may still be heard
     return step.reason

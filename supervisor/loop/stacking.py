@@ -51,3 +51,10 @@ def drop_steps(rig: Rig, steps: Sequence[Candidate], reason: str) -> None:
     if steps:
         rig.journal.append(Restacked(steps=[], dropped={step.id: reason for step in steps}))
         rig.report.say(f"Dropped from the challenger: {some(str(s.id) for s in steps)}. {reason}")
+
+
+def drop_unproven_adapters(rig: Rig) -> None:
+    """Once heard. Its training rows would flatter an adapter in every later race."""
+    state = rig.state
+    adapters = [step for step in state.steps if state.is_adapter(step) and not state.climb.unheard]
+    drop_steps(rig, adapters, "Its hearing did not prove it, and an unproven adapter is not kept.")

@@ -20,7 +20,7 @@ from supervisor.journal.store import Journal
 from supervisor.lessons.keep import refresh_lessons
 from supervisor.loop.rig import Rig
 from supervisor.loop.scripts import grader_scripts, harness_files
-from supervisor.loop.stacking import drop_steps
+from supervisor.loop.stacking import drop_steps, drop_unproven_adapters
 from supervisor.models.download import local_file
 from supervisor.redaction import Secrets
 from supervisor.repo.objects import CHALLENGER, CHAMPION, Files, Repo
@@ -135,8 +135,11 @@ def catch_up(rig: Rig) -> None:
         rig.journal.append(Configured(setup=setup, changed=changed, panel=panel_of(rig)))
         if changed:
             rig.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
-    if rig.config.gate_table.rule != CLIMB:
-        drop_steps(rig, rig.state.steps, "This gate.rule has no challenger; see `replay --onto`.")
+    table = rig.config.gate_table
+    if table.rule != CLIMB or table.settings().scope != rig.state.climb.settings.scope:
+        reason = "It was kept under another rule or scope; `replay --onto` judges it again."
+        drop_steps(rig, rig.state.steps, reason)
+    drop_unproven_adapters(rig)  # if a kill came between
     point_refs(rig.repo, rig.state)
     refresh_lessons(rig.workspace.learning, rig.journal, rig.secrets)  # if a kill came between
 
@@ -185,7 +188,11 @@ async def adopt_edit(rig: Rig) -> None:
     assert state.edit
     files, conflicts = rig.repo.merge(state.folder, state.edit, state.champion)
     if conflicts and any(step.commit == state.folder for step in state.steps):
-        files, conflicts = rig.repo.files(state.edit), []  # they rewrote a step, so it is theirs
+        mine = rig.repo.files(state.edit)
+        files = {name: file for name, file in files.items() if name not in conflicts}
+        files |= {name: mine[name] for name in conflicts if name in mine}
+        rig.report.say(f"You rewrote unproven steps in {some(conflicts)}. Your version is adopted.")
+        conflicts = []
     if conflicts:
         raise BadInput(
             f"Your edit and a promotion both changed {some(conflicts)} in the strategy. "

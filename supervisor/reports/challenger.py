@@ -37,6 +37,7 @@ def lead_of_challenger(state: State, settings: Settings) -> Json | None:
         "needed": needed,
         "more_needed": needed and max(0, needed - have),
         "heard": not climb.unheard,
+        "hearing_open": climb.hearing is not None,
     }
 
 
@@ -55,6 +56,8 @@ def lead_lines(lead: Json | None) -> list[str]:
 
 
 def _to_prove(lead: Json) -> str:
+    if lead["hearing_open"]:
+        return "Its hearing is under way. If no run is, `supervisor run -n 0` finishes it."
     if not lead["needed"]:
         return "No number of tasks would prove so small a lead. It needs more steps."
     if lead["more_needed"] and lead["unit"] == "tasks":

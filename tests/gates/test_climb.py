@@ -287,3 +287,12 @@ def test_no_tasks_and_no_iterations_change_nothing():
     assert climb("a", str.upper, lambda *_: 1, validation=["t"], iterations=0).challenger == "a"
     with pytest.raises(ValueError, match="iterations"):
         climb("a", str.upper, lambda *_: 1, validation=["t"], iterations=-1)
+
+
+def test_a_saving_step_does_not_sink_a_gain_before_it():
+    rates, settings = rows(300, 150), Settings(scope="sample", objective="size")
+    tasks = {"train": names("train", 300), "validation": names("row", 150), "settings": settings}
+    for seed in range(6):
+        script = Script(rates, fixing(rates, 0.1, seed), {})
+        end = script.climb(**tasks, seed=seed, size=lambda s: (100, 300, 200)[len(s)])
+        assert all(hearing.trials for hearing in end.hearings)
