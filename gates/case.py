@@ -99,9 +99,9 @@ class Case:
         return _NONE if fresh and self.revision > 1 and differs(past, fresh, STALE) else past
 
     def steering(self, task: str) -> Tally:
-        """The pooled history, unless what it borrows contradicts this champion's own results."""
+        """The pooled history, unless what it borrows contradicts a steady champion's own results."""
         pooled, own = self.unless_stale(self.history.pooled, task), self.champion_so_far(task)
-        borrowed = self.revision > 1 and differs(pooled, own, BORROWED)
+        borrowed = self.revision > 1 and self.steady and differs(pooled, own, BORROWED)
         return self.unless_stale(self.history.own, task) if borrowed else pooled
 
     def tied(self, task: str) -> bool:
@@ -109,13 +109,13 @@ class Case:
         if self.revision == 1 or task not in self.candidate:
             return False
         old, new = self.champion.get(task, _NONE), self.candidate[task]
-        if self._steady and new.mean == self.champion_so_far(task).mean == 1:
+        if self.steady and new.mean == self.champion_so_far(task).mean == 1:
             return True
         chance = old.total == round(old.total) and old.mean < 1
         return min(old.count, new.count) >= TIED_TRIALS and old.mean == new.mean and not chance
 
     @cached_property
-    def _steady(self) -> bool:
+    def steady(self) -> bool:
         """The champion has been repeated, and has never both passed and failed a task."""
         own = self.history.own.values()
         return any(t.count > 1 for t in own) and all(t.mean in (0, 1) for t in own)

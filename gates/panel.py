@@ -14,7 +14,7 @@ from gates.records import Arm
 PROMISING = 80.0  # odds of a gain at which the screen hands over
 HOPELESS = 2.0  # odds of a gain at which a confirmation gives up
 RUINED = 0.004  # wealth at which it does so too
-MOST_TIES = 24  # tied pairs in a row after which it does so too
+MOST_TIES = 50  # tied pairs in a row after which it does so too
 FIX_PRICE = 0.035  # a screening trial must be worth this much to the search for a fix,
 BROAD_PRICE = 0.015  # or this much, over the cube root of the panel's size, to a broad gain
 ROUND_PRICE = 0.15  # added for each further worker that one more round would hold up

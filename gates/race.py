@@ -113,7 +113,7 @@ class Race(Hearing):
     def _worth_more(self, posterior: Posterior, ranked: list[tuple[float, Option]]) -> bool:
         """Whether any number of further trials would repay its price."""
         tasks = len(self._case.tasks)
-        price = TASK_PRICE / tasks if self._panel else ROW_PRICE / sqrt(tasks)
+        price = TASK_PRICE / tasks if self._panel else ROW_PRICE / sqrt(min(tasks, 1200))
         if self._all_tied():
             return False
         if not self._case.trials or (posterior.mean > LEAST_GAIN and not self._any_higher()):

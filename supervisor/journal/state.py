@@ -113,7 +113,7 @@ class State:
 
     @property
     def champion_id(self) -> int:
-        """The last step promoted in this epoch, or 0 for the strategy that its baseline measured."""
+        """The last step promoted in this epoch, or 0 for the strategy of its baseline."""
         promoted = (c for c in self.promotions[::-1] if self._promoted_in(c) == self.epoch)
         return next((candidate.id for candidate in promoted), 0)
 
