@@ -83,7 +83,7 @@ def splits(runs: int) -> Iterator[Row]:
     """Points won, by validation's share of a file of which a fifth is sealed."""
     shares = (0.2, 0.3, 0.4)
     yield ["Rows", *(f"{share:.0%}" for share in shares)]
-    for rows in (300, 800):
+    for rows in (400, 800):
         sizes = [(round((0.8 - share) * rows), round(share * rows)) for share in shares]
         small = replace(WORLDS["rows-500"], gain=0.15)
         specs = [replace(small, train=train, validation=held) for train, held in sizes]

@@ -24,8 +24,9 @@ from gates.strata import Option, RowStrata, TaskStrata
 LEAST_GAIN = 0.001  # for a step to be kept
 REFUTED = 0.02  # an interval that ends below this is evidence of no gain
 # What a trial must be expected to add to the mean score. A larger set of tasks affords more.
-ROW_PRICE, TASK_PRICE = 1.45e-4, 3.2e-4  # over the root of the rows; over the number of tasks
+ROW_PRICE, TASK_PRICE = 1.45e-4, 3.8e-4  # over the root of the rows; over the number of tasks
 LARGE_GAIN, MOST_FOR_PRECISION = 0.2, 300
+TIED_ROWS = 150  # with no difference on so many, under 2% of rows can differ
 FIRST_ROUND = 8
 MOST_RECHECKED = 6
 
@@ -88,7 +89,8 @@ class Race(Hearing):
                 f"Kept, unproven, as it saves {self._case.settings.objective}. It scored {seen}."
             )
             return Ruling("inconclusive", "kept", reason)
-        if estimate.interval[1] < REFUTED or (len(changes) == len(self._case.tasks) and not higher):
+        whole = len(changes) == len(self._case.tasks) or self._all_tied()
+        if estimate.interval[1] < REFUTED or (whole and not higher):
             return Ruling("rejected", "no_gain", f"No gain over its parent. It scored {seen}.")
         reason = f"It looked no better than its parent, so its race was stopped. It scored {seen}."
         return Ruling("rejected", "screened_out", reason)
@@ -134,9 +136,11 @@ class Race(Hearing):
         return False
 
     def _all_tied(self) -> bool:
-        """On every task; and on too many, or on tasks too steady, for that to be chance."""
+        """On too many tasks, or on all of a steady panel, for that to be chance."""
         changes, tasks = self._strata.changes, len(self._case.tasks)
-        if len(changes) < tasks or any(changes.values()):
+        if len(changes) < (tasks if self._panel else min(tasks, TIED_ROWS)) or any(
+            changes.values()
+        ):
             return False
         return tasks >= 30 or self._rules.scores.noise_share < 0.3
 

@@ -28,7 +28,8 @@ def init(
         list[str] | None, typer.Option(help="Another column for the strategy to see. Repeatable.")
     ] = None,
     validation_size: Annotated[
-        int | None, typer.Option(min=1, help="Rows. Default: 30%, 2,000 at most.")
+        int | None,
+        typer.Option(min=1, help="Rows. Default: 30% (20% of a small file), 2,000 at most."),
     ] = None,
     test_size: Annotated[
         int | None, typer.Option(min=0, help="Rows. Default: 20%, 2,000 at most.")

@@ -13,13 +13,19 @@ from supervisor.config.workspace import CONFIG_NAME
 from supervisor.errors import BadInput
 from supervisor.lessons.revise import EMPTY
 from supervisor.repo.folder import list_folder
-from supervisor.tasks.split import choose_scope, looks_like_labels, split_in_order, split_tasks
+from supervisor.tasks.split import (
+    SAMPLE_FROM,
+    choose_scope,
+    looks_like_labels,
+    split_in_order,
+    split_tasks,
+)
 from supervisor.tasks.task import Task, load_tasks
 from supervisor.terminal.folder import copy_task
 from supervisor.text import plural, some, write_atomically
 
 SPLITS = ("train", "validation", "test")
-VALIDATION_SHARE, TEST_SHARE = 0.3, 0.2  # races need the rest; docs/climb.md compares shares
+SAMPLE_SHARE = 0.3  # for validation; races need the rest. docs/climb.md compares shares
 MOST_HELD_OUT = 2000
 SHARED = ("client.py", "retrieval.py")  # the examples use the starter's
 CONFIG = """\
@@ -152,7 +158,8 @@ def _keys(table: Mapping[str, object]) -> str:
 
 def _split(recipe: Recipe, wanted: Sizes, notes: list[str]) -> list[list[Task]]:
     tasks, test = recipe.tasks, list[Task]()
-    shares = int(VALIDATION_SHARE * len(tasks)), round(TEST_SHARE * len(tasks))
+    fifth, sample = round(len(tasks) / 5), round(SAMPLE_SHARE * len(tasks))
+    shares = sample if sample >= SAMPLE_FROM else fifth, fifth
     usual = recipe.held_out or [min(MOST_HELD_OUT, max(1, share)) for share in shares]
     sizes = [wanted.validation or usual[0], usual[1] if wanted.test is None else wanted.test]
     if recipe.test is not None:

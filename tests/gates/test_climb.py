@@ -296,3 +296,9 @@ def test_a_saving_step_does_not_sink_a_gain_before_it():
         script = Script(rates, fixing(rates, 0.1, seed), {})
         end = script.climb(**tasks, seed=seed, size=lambda s: (100, 300, 200)[len(s)])
         assert all(hearing.trials for hearing in end.hearings)
+
+
+def test_an_edit_that_changes_no_row_is_dismissed_early():
+    script = Script(rows(1500, 100), {})
+    assert on_rows(script, 1500, 100).challenger == ()
+    assert sum(n for (_, strategy), n in script.ran.items() if strategy) <= 200
