@@ -99,7 +99,7 @@ class Case:
         return _NONE if fresh and self.revision > 1 and differs(past, fresh, STALE) else past
 
     def steering(self, task: str) -> Tally:
-        """The pooled history, unless what it borrows contradicts a steady champion's own results."""
+        """The pooled history, unless it contradicts a steady champion's own results."""
         pooled, own = self.unless_stale(self.history.pooled, task), self.champion_so_far(task)
         borrowed = self.revision > 1 and self.steady and differs(pooled, own, BORROWED)
         return self.unless_stale(self.history.own, task) if borrowed else pooled
