@@ -62,11 +62,11 @@ def chain(toy):
 
     toy.write("strategy_repo/skills.txt", "k\n1\n2\n3\n4\n5\n")
     toy.tasks("train", rows(letter + end for letter in "abc" for end in "xy"))
-    fixable = rows(letter + end for letter in "abc" for end in "pqr")
+    fixable = rows(letter + end for letter in "abc" for end in "pqrst")
     toy.tasks("validation", fixable + rows(["kp", "kq", "kr"], group="k"))
     toy.set("gate", scope="sample")
     toy.set("evidence", champion_trials=1, candidate_trials=0)
-    edits = ("s/3/a/", "s/k/b/", "s/5/cx\\ncy\\ncp\\ncq\\ncr/")
+    edits = ("s/3/a/", "s/k/b/", "s/5/c/")
     proposals = (f"sed -i '{edit}' skills.txt; echo Step." for edit in edits)
     toy.improver(*proposals, reflect="echo Lesson $SUPERVISOR_ITERATION.")
 
