@@ -237,6 +237,13 @@ def test_a_hearing_with_no_room_waits_for_the_next_run(letters):
     assert toy.outcomes()[0] == "promoted"
 
 
+def test_a_step_may_undo_an_earlier_one_of_its_promotion(letters):
+    toy = letters
+    toy.improver(teach("ab"), teach("cdefg", "rm skills/a skills/b;"))
+    toy.run(2)
+    assert skills(toy) == "cdefg" and toy.json("audit")["ok"]
+
+
 def test_a_held_chain_is_approved_whole(letters):
     toy = letters
     toy.set("review", approval=True)

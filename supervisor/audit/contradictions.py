@@ -22,7 +22,9 @@ class Changes:
             return []
         for later in (c for c in self.state.promotions if c.id > subject.id):
             its_added, its_removed = self._change(later)
-            if section == WORKED and added <= its_removed and removed <= its_added:
+            # Steps of one promotion were proven as a whole, so one may well undo another.
+            apart = later.id not in subject.together
+            if section == WORKED and apart and added <= its_removed and removed <= its_added:
                 message = f"is contradicted: candidate {later.id} undid it, and was promoted."
                 return [("contradicted", message, subject.id)]
             if section == EXHAUSTED and added <= its_added and (added or removed <= its_removed):
