@@ -17,7 +17,7 @@ from tests.tampering import copy_of
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 STOP = signal.SIGSTOP
 IN_A_WORKTREE = "after swap worktrees/candidate-3/.git #1"
-IN_A_HEARING = "before swap .supervisor/traces/1/candidate-2-hearing/9.json #1"
+IN_A_HEARING = "before swap .supervisor/traces/1/candidate-2-hearing/5.json #1"
 
 
 @pytest.fixture(scope="module")
