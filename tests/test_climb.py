@@ -149,6 +149,7 @@ def test_an_unproven_lead_is_offered_and_never_passed_off(letters):
 
     toy.cli("revert", 1, "--reason", "Not that.")
     assert skills(toy, "challenger") == "c"
+    toy.tasks("validation", rows("va", 3))
     toy.run(1)
     assert toy.outcomes() == ["reverted", "promoted", "promoted"]
     assert "no challenger" in toy.cli("apply", "challenger", code=2).output

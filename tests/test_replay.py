@@ -86,7 +86,7 @@ def test_the_first_real_divergence_is_shown(served):
 def test_a_forged_score_and_a_changed_answer_diverge(toy):
     toy.improver(JUNK, "echo y >> skills.txt")
     toy.run(2)
-    forge_score(toy, {"candidate": 2, "purpose": "race", "arm": "candidate"}, 1.0)
+    forge_score(toy, {"candidate": 2, "purpose": "race", "arm": "candidate", "score": 0}, 1.0)
     said = toy.cli("replay", 2, code=1).output
     assert "VERDICT DIFFERS" in said
     assert "recorded: 1\n    replayed: 0" in said

@@ -93,16 +93,22 @@ def _rewrite(text: str, before: list[Lesson], lessons: list[Lesson]) -> Revision
         ]
     ]
     dropped = {lesson.line for lesson in before} - {lesson.line for lesson in lessons}
-    lines = [line for line in lines if line.rstrip() not in dropped]
+    lines = _without(lines, dropped)
     for lesson in lessons:
         if lesson.line not in present:
             _insert(lines, lesson)
-    return _tidy(lines), lessons
+    return "\n".join(lines) + "\n", lessons
 
 
-def _tidy(lines: list[str]) -> str:
-    """Without the blank lines that a removed lesson leaves before a heading or the end."""
-    return re.sub(r"\n{3,}(?=#)", "\n\n", "\n".join(lines)).rstrip("\n") + "\n"
+def _without(lines: list[str], dropped: set[str]) -> list[str]:
+    """A list that is emptied takes along the blank line that was put before it."""
+    kept: list[str] = []
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if line.rstrip() not in dropped:
+            kept.append(line)
+        elif not following and kept[-1:] == [""]:
+            kept.pop()
+    return kept
 
 
 def _survives(lesson: Lesson, draft: Draft) -> bool:
