@@ -43,3 +43,7 @@ class ScriptsEdited(Outage):
 
 class ServiceDown(Outage):
     """A service in `harness.allow` failed. Its trial runs again after a pause."""
+
+
+class BrokenTask(Outage):
+    """No strategy could be scored on this one task. A run sets it aside and goes on."""

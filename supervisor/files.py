@@ -85,8 +85,12 @@ def _reserved(name: str) -> bool:
     return any(part in (".git", "git~1") for part in parts)
 
 
-def write_files(root: Path, files: Files) -> None:
-    """Write files under `root`, each atomically."""
+def write_files(root: Path, files: Files, like: Mapping[str, os.stat_result] | None = None) -> None:
+    """Write files under `root`, each atomically.
+
+    With `like`, a file that is there keeps its owner and permissions, and a new one gets `root`'s
+    owner.
+    """
 
     root.mkdir(parents=True, exist_ok=True)
     for name, file in files.items():
@@ -97,7 +101,18 @@ def write_files(root: Path, files: Files) -> None:
             partial.symlink_to(os.fsdecode(file.data))
             partial.replace(path)
             continue
-        write_atomically(path, file.data, executable=file.mode == EXECUTABLE)
+        old = like.get(name) if like else None
+        old = old if old and stat.S_ISREG(old.st_mode) else None
+        write_atomically(path, file.data, executable=file.mode == EXECUTABLE, like=old)
+        if like is not None and not old and os.geteuid() == 0:
+            _give_to_owner(root, Path(name))
+
+
+def _give_to_owner(root: Path, name: Path) -> None:
+    owner = root.stat()
+    for path in (root / each for each in (name, *name.parents)):
+        if path.lstat().st_uid == 0:
+            os.lchown(path, owner.st_uid, owner.st_gid)
 
 
 def require_room(folder: Path) -> None:

@@ -85,9 +85,17 @@ PROVIDERS = Group(
     ("send", "close", "start", "apis"),
     {
         "local": "supervisor.gateway.local.provider:LocalProvider",
-        "anthropic": "supervisor.gateway.providers:AnthropicProvider",
-        "openai": "supervisor.gateway.providers:OpenAIProvider",
-        "openrouter": "supervisor.gateway.providers:OpenRouterProvider",
+        "anthropic": "supervisor.gateway.providers.anthropic:AnthropicProvider",
+        "openai": "supervisor.gateway.providers.openai:OpenAIProvider",
+        "openrouter": "supervisor.gateway.providers.compatible:OpenRouterProvider",
+        "deepseek": "supervisor.gateway.providers.compatible:DeepSeekProvider",
+        "opencode": "supervisor.gateway.providers.compatible:OpenCodeProvider",
+        "gemini": "supervisor.gateway.providers.compatible:GeminiProvider",
+        "azure": "supervisor.gateway.providers.clouds:AzureProvider",
+        "bedrock": "supervisor.gateway.providers.clouds:BedrockProvider",
+        "vertex": "supervisor.gateway.providers.clouds:VertexProvider",
+        "ollama": "supervisor.gateway.providers.ollama:OllamaProvider",
+        "vllm": "supervisor.gateway.providers.compatible:VllmProvider",
     },
 )
 SANDBOXES = Group(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import quote
 
-SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.IGNORECASE)
+SECRET_NAME = re.compile(r"(KEY|TOKEN(_BEDROCK)?|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$", re.I)
 # Long, or not just letters: a password such as "postgres" would also match ordinary text.
 KEY_LIKE = re.compile(r".{16,}|(?=.*[A-Za-z])(?=.*[^A-Za-z]).{8,}", re.DOTALL)
 
@@ -26,9 +26,9 @@ class Secrets:
             if (name in named or SECRET_NAME.search(name)) and KEY_LIKE.fullmatch(value.strip())
         } | {name: value.strip() for name, value in (passed or {}).items()}
 
-    def only(self, name: str | None) -> "Secrets":
+    def only(self, name: str | None, *others: str) -> "Secrets":
         one = copy.copy(self)
-        one.values = {key: value for key, value in self.values.items() if key == name}
+        one.values = {key: value for key, value in self.values.items() if key in (name, *others)}
         return one
 
     def hide(self, text: str) -> str:

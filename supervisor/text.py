@@ -53,19 +53,26 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def write_atomically(
-    path: Path, data: bytes, *, executable: bool = False, durable: bool = False
+    path: Path,
+    data: bytes,
+    *,
+    executable: bool = False,
+    durable: bool = False,
+    like: os.stat_result | None = None,
 ) -> None:
     """Write a file so that a kill leaves the old content or the new, never a part.
 
-    With `durable`, that holds for a power cut too.
+    With `durable`, that holds for a power cut too. It takes the owner and permissions in `like`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = partial_of(path)
     with _open_locked(partial) as file:
         try:
+            if like:
+                _copy_permissions(file.fileno(), like, executable)
             file.write(data)
             file.flush()
-            if executable:
+            if executable and not like:
                 os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | 0o111)
             if durable:
                 os.fsync(file.fileno())
@@ -73,6 +80,15 @@ def write_atomically(
         except BaseException:
             partial.unlink(missing_ok=True)
             raise
+
+
+def _copy_permissions(fd: int, like: os.stat_result, executable: bool) -> None:
+    with suppress(PermissionError):  # only root may give a file away
+        os.fchown(fd, like.st_uid, like.st_gid)
+    mode = like.st_mode & 0o777
+    if executable != bool(mode & 0o100):
+        mode = mode | (mode & 0o444) >> 2 if executable else mode & 0o666
+    os.fchmod(fd, mode)
 
 
 def partial_of(path: Path) -> Path:

@@ -14,6 +14,8 @@ LETTER = (
     "[^\\W\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]"
 )
 PROGRAMS = {"claude-code": ["claude"], "codex": ["codex"]}
+REASONING_BLOCKS = ("thinking", "redacted_thinking")
+REASONING_FIELDS = ("reasoning_content", "reasoning_details")
 RULES = {"default": gates.Gate, "per-task-binomial": gates.PerTaskBinomial}
 WORD = re.compile(r"\w+")
 MARKS = [  # UTF-32 first: its byte-order mark begins like UTF-16's

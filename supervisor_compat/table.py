@@ -173,6 +173,10 @@ NAMES: dict[str, dict[str, str]] = {
     "config.schema": {"ANSWER_KINDS": "supervisor_compat.removed:ANSWER_KINDS"},
     "gateway.model": {"Answering": "ModelLike"},
     "harnesses.harness": {"LENT": "MOUNTED"},
+    "improver.agent.wire": {
+        "REASONING_BLOCKS": "supervisor_compat.removed:REASONING_BLOCKS",
+        "REASONING_FIELDS": "supervisor_compat.removed:REASONING_FIELDS",
+    },
     "improver.base": {"Past": "PastCandidate", "Ran": "CommandResult", "Desk": "ImproverSession"},
     "journal.database": {"explained": "translate_errors"},
     "journal.records": {"Status": "tasks.graders.base:Status"},

@@ -16,13 +16,14 @@ REFUSED = "the model declined to answer"
 FLAWS = {
     **dict.fromkeys(("length", "max_tokens", "model_context_window_exceeded"), CUT_OFF),
     **dict.fromkeys(("refusal", "content_filter"), REFUSED),
+    "schema_enforcement_failed": "the reply did not match its schema",
 }
-# Servers that reason refuse a tool result unless these come back with the call.
-REASONING_FIELDS = ("reasoning_content", "reasoning_details")
+# Any other field goes back as it came: servers refuse a tool result without their reasoning.
+MESSAGE_FIELDS = ("role", "content", "tool_calls")
+CALL_FIELDS = ("id", "type", "function", "index")
 TOOL_CALL = re.compile(r"<tool_call>\s*(?=\{)")
 TOOL_RESPONSE = "<tool_response>\n{}\n</tool_response>"
 AS_TEXT = "as_text"  # in Reply.kept: a reply whose tool calls were written in its text
-REASONING_BLOCKS = ("thinking", "redacted_thinking")
 
 
 def to_anthropic(window: Sequence[Entry]) -> list[Json]:
@@ -47,10 +48,12 @@ def _anthropic_turns(entry: Entry) -> list[tuple[str, list[Json]]]:
     blocks: list[Json] = list(reply.kept.get("anthropic", []))
     if not blocks and (reply.text or not reply.calls):
         blocks.append({"type": "text", "text": reply.text or NOTHING})
+    if not any(block.get("type") == "tool_use" for block in blocks):
+        blocks += [{"type": "tool_use"}] * len(reply.calls)
+    places = [at for at, block in enumerate(blocks) if block.get("type") == "tool_use"]
     results: list[Json] = []
-    for call, result in zip(reply.calls, entry.results, strict=True):
-        given = arguments(call) or {}
-        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": given})
+    for at, call, result in zip(places, reply.calls, entry.results, strict=True):
+        blocks[at] = blocks[at] | {"id": call.id, "name": call.name, "input": arguments(call) or {}}
         content = {"content": result.text or NOTHING, "is_error": result.failed}
         results.append({"type": "tool_result", "tool_use_id": call.id, **content})
     return [("assistant", blocks), ("user", results)]
@@ -64,9 +67,14 @@ def from_anthropic(answer: Json) -> Reply:
         for block in blocks
         if block.get("type") == "tool_use"
     ]
-    # Signed reasoning must go back in its place among the text.
-    prose = [b for b in blocks if b.get("type") in REASONING_BLOCKS or _text([b]).strip()]
-    kept = {"anthropic": prose} if any(b["type"] != "text" for b in prose) else {}
+    # Signed reasoning must go back in its place among the text and the calls.
+    whole = [
+        _other_fields(block, ("id", "name", "input")) if block.get("type") == "tool_use" else block
+        for block in blocks
+        if block.get("type") and (block["type"] != "text" or _text([block]).strip())
+    ]
+    plain = all(b["type"] in ("text", "tool_use") and b.keys() <= {"type", "text"} for b in whole)
+    kept = {} if plain else {"anthropic": whole}
     return _reply(_text(blocks), calls, kept, answer.get("stop_reason"))
 
 
@@ -91,10 +99,11 @@ def _openai_step(step: Step) -> list[Json]:
     message = {"role": "assistant", "content": reply.text or (None if reply.calls else NOTHING)}
     message |= reply.kept.get("openai", {})
     calls, results = [], []
-    for call, result in zip(reply.calls, step.results, strict=True):
+    extras = reply.kept.get("openai_calls") or [{}] * len(reply.calls)
+    for call, extra, result in zip(reply.calls, extras, step.results, strict=True):
         # Servers parse the history too, and would refuse broken arguments for ever after.
         function = {"name": call.name, "arguments": call.arguments if arguments(call) else "{}"}
-        calls.append({"id": call.id, "type": "function", "function": function})
+        calls.append({"id": call.id, "type": "function", "function": function, **extra})
         results.append({"role": "tool", "tool_call_id": call.id, "content": result.text or NOTHING})
     return [{**message, "tool_calls": calls} if calls else message, *results]
 
@@ -107,11 +116,20 @@ def from_openai(answer: Json) -> Reply:
     for call in _tables(message.get("tool_calls")):
         function = _table(call.get("function"))
         calls.append(_call(call.get("id"), function.get("name"), function.get("arguments")))
-    reasoning = {name: message[name] for name in REASONING_FIELDS if message.get(name)}
+    extras = [_other_fields(call, CALL_FIELDS) for call in _tables(message.get("tool_calls"))]
+    kept = {
+        "openai": _other_fields(message, MESSAGE_FIELDS),
+        "openai_calls": any(extras) and extras,
+    }
     content = message.get("content")
     text = content if isinstance(content, str) else _text(_tables(content))
     ending = "refusal" if message.get("refusal") else choice.get("finish_reason")
-    return _reply(text, calls, {"openai": reasoning} if reasoning else {}, ending)
+    return _reply(text, calls, {name: value for name, value in kept.items() if value}, ending)
+
+
+def _other_fields(value: Json, known: Sequence[str]) -> Json:
+    """An empty string is kept, since DeepSeek insists on its field."""
+    return {k: v for k, v in value.items() if k not in known and v not in (None, [])}
 
 
 def with_written_calls(reply: Reply) -> Reply:

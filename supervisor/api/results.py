@@ -118,6 +118,7 @@ class Status(Result):
     rehearings_owed: list[int]
     violations: dict[str, int]
     requests_denied: int
+    set_aside: dict[str, str]  # why, by split/task
     test_looks: int
     validation_shown: bool
 

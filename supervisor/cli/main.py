@@ -1,12 +1,15 @@
 """The `supervisor` command: its subcommands, and how errors become exit codes."""
 
 import atexit
+import errno
 import functools
 import gc as collector
 import io
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -33,7 +36,7 @@ from supervisor.cli import (
     triage,
     tune,
 )
-from supervisor.errors import Outage, SupervisorError
+from supervisor.errors import BadInput, Outage, SupervisorError
 from supervisor.text import printable
 
 app = typer.Typer(
@@ -76,6 +79,10 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
         except BrokenPipeError:  # as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
+            if error.errno == errno.EIO and _terminal_closed():
+                _exit(130, "")
+            if isinstance(error, PermissionError) and (owner := _other_owner(error.filename)):
+                _exit(BadInput.exit_code, f"{error.filename} belongs to {owner}. Run as that user.")
             _exit(Outage.exit_code, f"Halted. {error}. {RESUME}")
 
     return guarded
@@ -84,13 +91,42 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
 def _exit(code: int, message: str) -> None:
     from supervisor.redaction import Secrets
 
+    if _terminal_closed():  # or Python's last flush would fail, and make the exit code 120
+        for stream in (1, 2):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     print(printable(Secrets().hide(message)), file=sys.stderr)
     raise typer.Exit(code)
 
 
+def _terminal_closed() -> bool:
+    try:
+        for stream in (1, 2):
+            os.write(stream, b"")
+    except OSError as error:
+        return error.errno == errno.EIO
+    return False
+
+
+def _other_owner(name: object) -> str | None:
+    """Who owns a path, or the nearest folder above it that can be seen, if another user does."""
+    path = Path(name).absolute() if isinstance(name, str | Path) else None
+    for each in (path, *path.parents) if path else ():
+        with suppress(OSError):
+            return None if (owner := each.stat().st_uid) == os.geteuid() else f"user {owner}"
+    return None
+
+
 _command: Callable[..., None]
 for _command in (
-    *(init.init, doctor.doctor, plan.plan, run.run, status.status, status.show),
+    *(
+        init.init,
+        doctor.doctor,
+        doctor.check_provider,
+        plan.plan,
+        run.run,
+        status.status,
+        status.show,
+    ),
     *(status.frontier, test.test, run.apply, compare.compare),
     *(log.log, log.diff, log.export, report.report, replay.replay, audit.audit),
     *(pr.pr, approve.approve, approve.revert, approve.renew, gc.gc),

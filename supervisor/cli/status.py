@@ -58,6 +58,8 @@ def _summary(status: "Status", champion: str) -> Iterator[str]:
         yield "Refused edits: " + ", ".join(f"{n} {name}" for name, n in status.violations.items())
     if denied := status.requests_denied:
         yield f"Model settings that a strategy asked for and was not given: {denied}"
+    for task, reason in status.set_aside.items():
+        yield f"Set aside, at 0 for every strategy: {task}. {reason}"
     if status.validation_shown:
         yield SHOWN
     if run := status.run:

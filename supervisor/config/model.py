@@ -1,8 +1,10 @@
 """A table that names a model: [model], [improver.model] and the like."""
 
+import re
+from string import Template
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from supervisor import plugins
 from supervisor.config.table import (
@@ -19,6 +21,16 @@ from supervisor.config.table import (
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 DEFAULT_LOCAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 LOCAL_CONTEXT = 8192
+# The providers that each of these keys means something to.
+ONLY_FOR = {
+    "upstream": ("openrouter",),
+    "region": ("bedrock", "vertex"),
+    "project": ("vertex",),
+    "api": ("openai", "azure", "opencode", "bedrock", "vertex"),
+    "threads": ("local",),
+}
+# The gateway meters a call by these, so extra_body may not change them.
+METERED = re.compile(r"models?|messages|input|n|stream(_options)?|max_(\w+_)?tokens")
 
 
 class Prices(Table):
@@ -38,6 +50,11 @@ class ModelConfig(Table):
     base_url: Url | None = None
     api_key_env: str | None = None
     upstream: str | None = None
+    region: str | None = None
+    project: str | None = None
+    api: Literal["chat", "responses", "messages"] | None = None
+    extra_headers: dict[str, str] = {}
+    extra_body: Options = {}
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
     reasoning_effort: Effort | None = None
@@ -46,6 +63,7 @@ class ModelConfig(Table):
     max_calls: AtLeastOne = 200
     context_tokens: AtLeastOne | None = None
     bits: Literal[4, 8] = 8
+    threads: AtLeastOne | None = None
     prices: Prices | None = None
     retries: Count = 6
     requests_per_minute: Positive | None = None
@@ -61,6 +79,32 @@ class ModelConfig(Table):
     def context_size(self) -> int | None:
         return self.context_tokens or (LOCAL_CONTEXT if self.embedded else None)
 
+    @property
+    def header_variables(self) -> list[str]:
+        """The environment variables that `extra_headers` names."""
+        return [
+            name
+            for text in self.extra_headers.values()
+            for name in Template(text).get_identifiers()
+        ]
+
+    @field_validator("extra_headers")
+    @classmethod
+    def _headers(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name, value in headers.items():
+            if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+                raise ValueError(f"has {name!r}, which is no header's name; write it like X-Title")
+            if not Template(value).is_valid():
+                raise ValueError(f"has a stray $ in {name}; write $VARIABLE, or $$ for a dollar")
+        return headers
+
+    @field_validator("extra_body")
+    @classmethod
+    def _body(cls, body: Options) -> Options:
+        if name := next(filter(METERED.fullmatch, body), None):
+            raise ValueError(f"may not set {name}, by which calls are metered; remove it")
+        return body
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         require_plugin(plugins.PROVIDERS, self.provider, self.options, "options")
@@ -70,8 +114,14 @@ class ModelConfig(Table):
             raise ValueError('has a base_url; for a server of your own set provider = "openai"')
         if self.bits != 8 and (self.provider != "local" or self.name.lower().endswith(".gguf")):
             raise ValueError("bits is only for a local model that is converted here; remove it")
-        if self.upstream and self.provider != "openrouter":
-            raise ValueError('upstream is only for provider = "openrouter"; remove it')
+        for key, providers in ONLY_FOR.items():
+            if getattr(self, key) and self.provider not in providers:
+                named = " or ".join(f'"{each}"' for each in providers)
+                raise ValueError(f"{key} is only for provider = {named}; remove it")
+        if self.api == "messages" and self.provider in ("openai", "azure"):
+            raise ValueError('has api = "messages"; for that API set provider = "anthropic"')
+        if self.extra_headers and self.embedded:
+            raise ValueError("extra_headers is not for a local model; remove it")
         if self.provider == "openrouter" and not self.upstream:
             raise ValueError(
                 "must pin who serves the model, or results drift between OpenRouter's providers: "

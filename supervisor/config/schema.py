@@ -358,6 +358,7 @@ class Config(Table):
     def key_variables(self) -> list[str | None]:
         """The variables that hold a key, whatever they are called."""
         keys = [model.api_key_env for model in self.models]
+        keys += [name for model in self.models for name in model.header_variables]
         return [*keys, self.review.token_env, *self.harness.pass_env]
 
     @property

@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from supervisor.errors import Outage
+from supervisor.experiments.check_improver import check_improver
 from supervisor.experiments.diagnose import differences, likely_causes, model_calls, service_calls
 from supervisor.experiments.verify_edits import EditCheck, may_run_stale_copy, verify_edits
-from supervisor.gateway.model import HELLO
 from supervisor.gateway.usage import Usage
 from supervisor.journal.records import Trial
 from supervisor.journal.traces import read_trace
+from supervisor.journal.unanswered import cut_off_at, cut_off_message, why_unanswered
 from supervisor.loop.context import RunContext
 from supervisor.loop.evidence.facts import caveats_of
 from supervisor.loop.measure import describe_failure
 from supervisor.loop.preflight import check_editable
 from supervisor.loop.sync import sync_workspace
-from supervisor.sandboxes.base import Clock, isolates
+from supervisor.sandboxes.base import isolates
 from supervisor.tasks.sandbox import in_own_images
 from supervisor.tasks.task import Split, Task
 from supervisor.text import one_line, plural, some
@@ -31,7 +32,8 @@ async def examine(ctx: RunContext) -> list[Finding]:
 
     sync_workspace(ctx)
     check_editable(ctx)
-    findings = [*_tasks(ctx), *_strategy(ctx), _sandbox(ctx), *await _improver(ctx)]
+    level, said = await check_improver(ctx)
+    findings = [*_tasks(ctx), *_strategy(ctx), _sandbox(ctx), (level, "improver", said)]
     try:
         return findings + await _trial(ctx)
     except Outage as error:
@@ -85,16 +87,6 @@ def _sandbox(ctx: RunContext) -> Finding:
     return "ok", "sandbox", f"docker, with {image}; a job may use {limits}"
 
 
-async def _improver(ctx: RunContext) -> list[Finding]:
-
-    if ctx.improver_model:
-        try:
-            await ctx.improver_model.call("chat", HELLO, {}, Clock())
-        except Outage as error:
-            return [("failed", "improver", str(error))]
-    return [("ok", "improver", ctx.config.improver.kind)]
-
-
 async def _trial(ctx: RunContext) -> list[Finding]:
     split: Split = "train" if ctx.tasks.train else "validation"
     task = next(iter(ctx.tasks.of(split).values()))
@@ -103,16 +95,20 @@ async def _trial(ctx: RunContext) -> list[Finding]:
     spec = TrialSpec("doctor", 0, "smoke", ctx.state.champion, split, task.id)
     [trial] = await ctx.run_trials("one trial", [spec])
     trace = read_trace(ctx.workspace.traces, trial)
-    findings = [*_calls(ctx, trace), *warnings, _outcome(ctx, trial), *_answer(task, trace)]
+    findings = [*_calls(ctx, trace), *warnings, _outcome(ctx, trial, trace), *_answer(task, trace)]
     findings += [("warning", "cause", cause) for cause in likely_causes(ctx.config, task, trace)]
     if trial.status != "graded" or not ctx.config.strategy.verify_edits:
         return findings
     return [*_edits(ctx, await verify_edits(ctx, every_file=True, first=trace)), *findings]
 
 
-def _outcome(ctx: RunContext, trial: Trial) -> Finding:
+def _outcome(ctx: RunContext, trial: Trial, trace: Json) -> Finding:
+    if trial.set_aside:
+        return "failed", "trial", f"Task {trial.task} cannot be scored. {trial.set_aside}"
     if trial.status != "graded":
         return "failed", "trial", f"No answer to task {trial.task}. {describe_failure(ctx, trial)}"
+    if why := why_unanswered(trace):
+        return "failed", "trial", f"The model gave task {trial.task} no answer. {why}"
     said = f"task {trial.task} scored {trial.score:g} in {trial.seconds:.1f} s; {trial.usage}"
     return "ok", "trial", said
 
@@ -131,6 +127,8 @@ def _calls(ctx: RunContext, trace: Json) -> Iterator[Finding]:
     if calls := model_calls(ctx.config, trace):
         yield "ok", "models", calls
     yield from (("warning", "models", said) for said in differences(trace))
+    if not why_unanswered(trace) and (limit := cut_off_at(trace, unanswered=False)):
+        yield "warning", "models", cut_off_message(trace) or f"a reply was cut off at {limit}"
     yield from ((level, "services", said) for level, said in service_calls(trace))
     if messages := trace.get("conversation"):
         yield "ok", "user", f"{plural(len(messages), 'message')}; {Usage(**trace['user_usage'])}"

@@ -11,18 +11,20 @@ from supervisor.gateway.usage import Usage
 
 Pricing = Callable[[Usage], float]
 MILLION = 1_000_000
+LISTED_AS = {"bedrock": "aws", "gemini": "google", "vertex": "google"}  # by genai-prices
 
 
 def find_pricing(model: ModelConfig) -> Pricing | None:
     """Return the model's cost function, from configured or listed prices, or None if unknown."""
     if prices := model.prices:
         return lambda usage: _stated(prices, usage)
-    if model.embedded:
+    if model.provider in ("local", "ollama", "vllm"):
         return None
     import genai_prices
 
     # Some prices change with the hour. One fixed hour keeps two candidates comparable.
     noon = datetime.now(UTC).replace(hour=12, minute=0)
+    seller = LISTED_AS.get(model.provider, model.provider)
 
     def listed(usage: Usage) -> float:
         counts = genai_prices.Usage(
@@ -31,13 +33,14 @@ def find_pricing(model: ModelConfig) -> Pricing | None:
             cache_write_tokens=usage.cache_write_tokens,
             output_tokens=usage.output_tokens,
         )
-        if model.base_url:  # a model's name says nothing of what another host charges for it
+        # A model's name says nothing of what another host charges for it.
+        if model.base_url and model.provider != "azure":
             price = genai_prices.calc_price(
                 counts, model.name, provider_api_url=model.base_url, genai_request_timestamp=noon
             )
         else:
             price = genai_prices.calc_price(
-                counts, model.name, provider_id=model.provider, genai_request_timestamp=noon
+                counts, model.name, provider_id=seller, genai_request_timestamp=noon
             )
         return float(price.total_price)
 

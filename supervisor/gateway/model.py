@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import json
 import random
 import re
 import time
@@ -15,11 +14,12 @@ from typing import Any, Protocol
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import Outage
 from supervisor.gateway.budget import Budget, Pricing
+from supervisor.gateway.meter import Meter
 from supervisor.gateway.pacing import Prefixes, Throttle
-from supervisor.gateway.pins import LENGTHS, pin
+from supervisor.gateway.pins import pin
 from supervisor.gateway.providers import UNREACHABLE, Provider, key_variable
-from supervisor.gateway.reply import Reply
-from supervisor.gateway.usage import Api, Usage, read_usage
+from supervisor.gateway.reply import NO_ANSWER, Reply
+from supervisor.gateway.usage import Api, Usage
 from supervisor.redaction import Secrets
 from supervisor.sandboxes.base import Clock
 from supervisor.text import digest, one_line
@@ -30,7 +30,9 @@ SHARED_REFUSALS = 3
 LONGEST_WAIT = 300.0
 TOO_LONG = re.compile(r"context|too long|too large|too many tokens", re.IGNORECASE)
 REMEMBERED = 20_000
-HELLO: dict[str, Any] = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 16}
+BLOCKED = 451  # what a request that the provider will not answer gets, while it answers others
+BLOCK_TRIES = 3
+HELLO: dict[str, Any] = {"messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1024}
 ADVICE = {
     401: "Check the key.",
     402: "Check the account's credit.",
@@ -75,9 +77,9 @@ class Model:
         secrets: Secrets,
     ) -> None:
         self.config, self.provider = config, provider
-        self._pricing, self._budgets, self._meter = pricing, budgets, meter
+        self.meter = Meter(config, pricing, budgets, meter)
         # A provider can echo only its own key, and redacting more would change answers.
-        self._secrets = secrets.only(key_variable(config))
+        self._secrets = secrets.only(key_variable(config), *config.header_variables)
         self._slots = asyncio.Semaphore(provider.slots)  # this wait is off the trial's clock
         self._throttle, self._prefixes = Throttle(config.requests_per_minute), Prefixes()
         self._known: OrderedDict[str, tuple[Reply, Usage]] = OrderedDict()
@@ -104,17 +106,17 @@ class Model:
         if key in self._known:  # it counts as it did the first time, so that arms compare fairly
             reply, usage = self._known[key]
             clock.add(usage.seconds)
-            self._meter(usage)
+            self.meter.record(usage)
             return Exchange(api, asked, reply, usage, denied)
         reply, usage = await self._send_with_retries(api, body, headers, clock)
-        if reply.status != 200:
+        if reply.status in CALLERS_FAULT:
             with clock.paused():
                 await self._blame_provider(api, reply)
-        elif key:
+        elif key and reply.status == 200:
             self._known[key] = reply, usage
             if len(self._known) > REMEMBERED:
                 self._known.popitem(last=False)
-        return Exchange(api, asked, reply, usage, denied)
+        return Exchange(api, asked, reply, usage, [*denied, *reply.notes])
 
     async def _send_with_retries(
         self, api: Api, body: dict[str, Any], headers: Mapping[str, str], clock: Clock
@@ -127,6 +129,11 @@ class Model:
             if failure is None:
                 return reply, usage
             attempt += 1
+            if self._may_be_blocked(api, reply, attempt):
+                with clock.paused():
+                    if await self._answers_others(api):
+                        said = f"The provider answers other requests, but gave this one {failure}"
+                        return Reply.refusal(said, BLOCKED), usage
             limited, retries = reply.status == LIMITED, self.config.retries
             tries = self._throttle.strikes if limited and shared else attempt
             if limited and not shared:
@@ -158,8 +165,7 @@ class Model:
             with clock.paused():
                 if not self.config.embedded:
                     await held.enter_async_context(self._prefixes.in_order(body))
-                for budget in self._budgets:
-                    await held.enter_async_context(budget.reserve(self._worst_case(body)))
+                await held.enter_async_context(self.meter.reserve(body))
                 await held.enter_async_context(self._slots)
                 await self.provider.start()
                 await held.enter_async_context(getattr(self.provider, "turn", nullcontext)())
@@ -169,43 +175,35 @@ class Model:
             # Only an attempt that works goes on the clock, and that is known only at its end.
             with clock.paused() as pause:
                 start = time.monotonic()
-                reply = await self.provider.send(api, body, headers)
+                with self.meter.if_cancelled(body):
+                    reply = await self.provider.send(api, body, headers)
                 reply = replace(reply, text=self._secrets.hide(reply.text))
                 failure = _failure(api, reply)
                 if failure is None:
                     pause.charge()
                     self._throttle.answered()
+                    if reply.status == 200:
+                        self._worked_at = max(self._worked_at, start)
                 elif reply.status == LIMITED and shared:
                     self._throttle.refused(start)
-            usage = self._account(api, body, reply, failure, time.monotonic() - start)
+            usage = self.meter.charge(api, body, reply, time.monotonic() - start)
         return reply, usage, failure
 
-    def _account(
-        self, api: Api, body: dict[str, Any], reply: Reply, failure: str | None, seconds: float
-    ) -> Usage:
-        worked = reply.status == 200 and failure is None
-        if worked:
-            self._worked_at = max(self._worked_at, time.monotonic() - seconds)
-        usage = read_usage(api, reply.events)
-        if usage is None and not worked:
-            return Usage()
-        if usage is None:  # unreported is not free: about four characters make a token
-            written = 0 if api == "embeddings" else len(reply.text) // 4
-            usage = Usage(1, len(json.dumps(body)) // 4, output_tokens=written)
-        if usage.dollars is None and self._pricing:
-            usage = replace(usage, dollars=self._pricing(usage))
-        usage = replace(usage, seconds=round(seconds, 4))
-        for budget in self._budgets:
-            budget.record_cost(usage.dollars or 0.0)
-        self._meter(usage)
-        return usage
+    def _may_be_blocked(self, api: Api, reply: Reply, attempts: int) -> bool:
+        """Whether it looks as moderation does: a 403, or again and again a reply with no answer."""
+        if reply.status in (403, BLOCKED):
+            return True
+        empty = reply.status == 200 and reply.defect(api) == NO_ANSWER
+        return empty and attempts == min(BLOCK_TRIES, self.config.retries + 1)
 
-    def _worst_case(self, body: dict[str, Any]) -> float:
-        if not self._pricing:
-            return 0.0
-        prompt = len(json.dumps(body)) // 2
-        output = next((body[name] for name in LENGTHS if name in body), 0)
-        return self._pricing(Usage(1, prompt, output_tokens=output))
+    async def _answers_others(self, api: Api) -> bool:
+        api, body = self._plainest(api)
+        reply, _, failure = await self._attempt(api, body, {}, Clock(), time.monotonic(), True)
+        return reply.status == 200 and failure is None
+
+    def _plainest(self, api: Api) -> tuple[Api, dict[str, Any]]:
+        api, hello = (api, {"input": "Hi"}) if api == "embeddings" else ("chat", HELLO)
+        return api, pin(api, hello, self.config)[0]
 
     async def _blame_provider(self, api: Api, refused: Reply) -> None:
         """Raise Outage if a minimal request is refused too, since the strategy is not at fault.
@@ -218,9 +216,7 @@ class Model:
         async with self._probing:
             if self._worked_at >= since:
                 return
-            api, hello = (api, {"input": "Hi"}) if api == "embeddings" else ("chat", HELLO)
-            body = pin(api, hello, self.config)[0]
-            reply, _ = await self._send_with_retries(api, body, {}, Clock())
+            reply, _ = await self._send_with_retries(*self._plainest(api), {}, Clock())
         if reply.status != 200:
             raise Outage(
                 f"The model {self.config.name} refuses every request: "

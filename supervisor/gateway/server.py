@@ -13,9 +13,11 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from supervisor.errors import Outage, SupervisorError
+from supervisor.gateway.keep_alive import respond
 from supervisor.gateway.model import Exchange, ModelLike
 from supervisor.gateway.reply import Reply
 from supervisor.gateway.routing import Route, route
+from supervisor.gateway.tokens import likely_prompt_tokens
 from supervisor.gateway.usage import Api, Usage
 from supervisor.sandboxes.base import Clock, Forward
 
@@ -24,8 +26,14 @@ Tools = Callable[[str, Mapping[str, str], bytes], Awaitable[Reply]]  # MCP: meth
 WARM = "/harness"  # where a warm harness asks for its next trial
 MAX_REQUEST = 32 << 20
 MAX_RECORDED = 256 << 20  # of one session's requests
-# These name the dialect that the body is written in.
-PASSED_HEADERS = ("anthropic-beta", "x-openai-internal-codex-responses-lite")
+# These name the dialect that the body is written in, or the conversation that it is part of.
+PASSED_HEADERS = (
+    "anthropic-beta",
+    "anthropic-version",
+    "x-openai-internal-codex-responses-lite",
+    "x-opencode-session",
+)
+COUNTERS = ("/messages/count_tokens", "/responses/input_tokens")
 ROUTES: dict[str, Api] = {
     "/chat/completions": "chat",
     "/responses": "responses",
@@ -190,12 +198,12 @@ class Gateway:
             for call in session.calls:
                 call.cancel()
 
-    async def _handle(self, request: web.BaseRequest) -> web.Response:
-        reply = await self._reply(request.clone(client_max_size=MAX_REQUEST))
-        body = reply.text.encode(errors="replace")
-        return web.Response(status=reply.status, body=body, content_type=reply.content_type)
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        request = request.clone(client_max_size=MAX_REQUEST)
+        streaming = asyncio.Event()
+        return await respond(request, self._reply(request, streaming), streaming)
 
-    async def _reply(self, request: web.BaseRequest) -> Reply:
+    async def _reply(self, request: web.BaseRequest, streaming: asyncio.Event) -> Reply:
         bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
         key = request.headers.get("x-api-key", "")
         session = self._sessions.get(bearer) or self._sessions.get(key)
@@ -204,11 +212,9 @@ class Gateway:
         path = request.path.removeprefix("/v1").rstrip("/")
         if session.current and path != WARM:
             session = session.current
-        if path == "/models":
-            every = filter(None, [session.model, *session.named_models.values()])
-            models = [{"id": model.config.name, "object": "model"} for model in every]
-            return Reply(200, json.dumps({"object": "list", "data": models}))
-        served = path in ROUTES or path in session.endpoints
+        if path == "/models" or path.startswith("/models/"):
+            return _models(session, path.removeprefix("/models").removeprefix("/"))
+        served = path in ROUTES or path in COUNTERS or path in session.endpoints
         if path != "/mcp" and (not served or request.method != "POST"):
             return Reply.refusal(f"The gateway serves POST /v1{', /v1'.join(ROUTES)}.", 404)
         try:
@@ -224,6 +230,18 @@ class Gateway:
             return Reply.refusal("The request must be a JSON object.")
         if path in session.endpoints:
             return await session.use_endpoint(path, body)
+        if path in COUNTERS:  # an estimate, so that it is free and a replay gets the same
+            return Reply(200, json.dumps({"input_tokens": likely_prompt_tokens(body)}))
+        if body.get("stream"):
+            streaming.set()
         sent = {name: request.headers.get(name, "") for name in PASSED_HEADERS}
         headers = {name: value for name, value in sent.items() if value and value.isascii()}
         return await session.answer(ROUTES[path], body, len(data), headers)
+
+
+def _models(session: Session, name: str) -> Reply:
+    """The configured models, or the one with this name. Any name is served, by the main model."""
+    every = filter(None, [session.model, *session.named_models.values()])
+    names = [name] if name else [model.config.name for model in every]
+    models = [{"id": each, "object": "model", "type": "model"} for each in names]
+    return Reply(200, json.dumps(models[0] if name else {"object": "list", "data": models}))

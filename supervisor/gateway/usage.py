@@ -59,9 +59,23 @@ def read_usage(api: Api, events: list[dict[str, Any]]) -> Usage | None:
         read = _count(details, "cached_tokens") or _count(raw, "prompt_cache_hit_tokens")
         written = _count(details, "cache_write_tokens")
         prompt, output = _count(raw, f"{before}_tokens"), _count(raw, f"{after}_tokens")
-    cost = raw.get("cost")
-    dollars = float(cost) if isinstance(cost, int | float) and cost >= 0 else None
-    return Usage(1, max(prompt, read + written), read, written, output, dollars=dollars)
+        if prompt:  # Gemini counts its thinking in the total alone
+            output = max(output, _count(raw, "total_tokens") - prompt)
+    return Usage(1, max(prompt, read + written), read, written, output, dollars=_cost(raw))
+
+
+def _cost(raw: dict[str, Any]) -> float | None:
+    if (listed := _dollars(raw.get("opencode"), "list_cost")) is not None:
+        return listed  # `cost` is 0 within OpenCode's plan
+    cost = _dollars(raw, "cost")
+    upstream = _dollars(raw.get("cost_details"), "upstream_inference_cost")
+    # With the user's own upstream key, `cost` is only OpenRouter's fee.
+    return (cost or 0.0) + upstream if upstream and (raw.get("is_byok") or not cost) else cost
+
+
+def _dollars(holder: object, name: str) -> float | None:
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return float(value) if isinstance(value, int | float) and value >= 0 else None
 
 
 def _count(holder: object, name: str) -> int:

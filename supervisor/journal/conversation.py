@@ -55,6 +55,13 @@ def answered(api: str, reply: Reply) -> Message:
     )
 
 
+def is_answer(api: str, reply: Reply) -> bool:
+    """Whether a reply has text or a tool call, besides any thinking."""
+    message = answered(api, reply)
+    text = message.text.rpartition("</think>")[2].partition("<think>")[0]
+    return reply.status == 200 and bool(text.strip() or message.calls)
+
+
 def _messages(item: Any) -> Iterator[Message]:
     if not isinstance(item, dict):
         yield Message("user", _text(item))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from supervisor.errors import BadInput, Outage, TooNew
 from supervisor.journal.records import KINDS, Record
 
-FORMAT = 1  # docs/design.md says when it rises
+FORMAT = 2  # docs/design.md says when it rises
 SCHEMA = f"""
 BEGIN;
 CREATE TABLE journal (seq INTEGER PRIMARY KEY, at REAL NOT NULL, kind TEXT NOT NULL,

@@ -121,6 +121,8 @@ class Trial(Record):
     trace: str
     trace_sha256: str
     metrics: dict[str, float] = {}
+    blocked: bool = False  # the provider would not answer one of its calls, while answering others
+    set_aside: str = ""  # why its task scores 0 for every strategy, for the rest of the run
 
 
 class Sampled(Record):

@@ -79,6 +79,7 @@ class State:
     open: list[int] = field(default_factory=list)  # the unfinished candidates, oldest first
     trial_seconds: float = 0.0
     proposal_bases: list[int] = field(default_factory=list)  # see ProposalOpened
+    set_aside: dict[str, str] = field(default_factory=dict)  # why, by split/task; until a new run
 
     @property
     def pending(self) -> Candidate | None:
@@ -205,7 +206,7 @@ class State:
                 running.parallel = record.parallel
             case r.RunStarted():
                 self.run = Run(record.iterations, record.limits, self.iterations)
-                self.run.parallel = record.parallel
+                self.run.parallel, self.set_aside = record.parallel, {}
                 self.in_run, self.run.dollars_before = True, self.usage.dollars or 0.0
             case r.RunEnded() if running:
                 running.reason, self.in_run = record.reason, False
@@ -253,6 +254,8 @@ class State:
         self.durations[f"{trial.split}/{trial.task}"] = trial.seconds
         self.trial_seconds += trial.seconds + trial.aid_seconds
         self.denied += trial.denied
+        if trial.set_aside:
+            self.set_aside.setdefault(f"{trial.split}/{trial.task}", trial.set_aside)
         if running and self.in_run:
             running.trials += 1
         if trial.purpose in ("gate", "race") and trial.candidate:
@@ -347,6 +350,7 @@ class State:
         self.epoch_start, self.setups[self.epoch] = self.champion, self.setup
         self.seeds[self.epoch] = self.panel.seed if self.panel else 0
         self.climb.forget_scores()
+        self.set_aside = {}
         for at in (number - 1 for number in self.open):
             if self.candidates[at].outcome == "pending":  # it is heard again from the start
                 self.candidates[at] = Candidate(self.candidates[at].proposed, self.epoch)

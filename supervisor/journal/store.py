@@ -46,9 +46,11 @@ class Journal:
         with translate_errors(path):
             self._db = sqlite3.connect(path, isolation_level=None, timeout=30)
             try:
-                if format_of(self._db, path) == 0:
+                if (version := format_of(self._db, path)) == 0:
                     self._db.execute("PRAGMA journal_mode = WAL")
                     self._db.executescript(SCHEMA)
+                elif version < FORMAT:  # format 2 only adds, so nothing needs converting
+                    self._db.execute(f"PRAGMA user_version = {FORMAT}")
                 self._db.execute("PRAGMA synchronous = FULL")
                 self._fold, self._saved = _fold(self._db, path)
             except BaseException:

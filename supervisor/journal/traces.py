@@ -1,14 +1,15 @@
 """A raw trace as plain text that grep and a reader can both follow."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from supervisor.gateway.reply import Reply
+from supervisor.gateway.tokens import IMAGE
+from supervisor.journal.packing import load_trace
 from supervisor.journal.records import Trial
 from supervisor.tasks.task import as_text
-from supervisor.text import one_line, plural
+from supervisor.text import one_line, plural, size
 
 Json = dict[str, Any]
 SERVICE_BODY = 1000
@@ -20,8 +21,8 @@ def read_trace(traces: Path, trial: Trial) -> Json:
     Empty when the file is gone: scores live in the journal, so nothing else depends on it.
     """
     try:
-        return dict(json.loads((traces / trial.trace).read_bytes()))
-    except (OSError, ValueError):
+        return load_trace((traces / trial.trace).read_bytes())
+    except (OSError, ValueError, LookupError, TypeError):
         return {}
 
 
@@ -41,7 +42,12 @@ def trace_text(trial: Trial, trace: Json) -> str:
     for name in ("answer", "feedback", "stderr"):
         if trace.get(name):
             parts.append(f"=== {name}\n{trace[name].rstrip()}")
-    return "\n\n".join(parts) + "\n"
+    return without_images("\n\n".join(parts) + "\n")
+
+
+def without_images(text: str) -> str:
+    """Replace each image's base64 with a short note."""
+    return IMAGE.sub(lambda found: f"[an image of {size(len(found[0]) * 3 // 4)}]", text)
 
 
 def service_text(call: Json) -> str:

@@ -24,6 +24,7 @@ from supervisor.loop.evidence.archive import archive, suggestions
 from supervisor.loop.evidence.facts import facts
 from supervisor.loop.gc import exchanges_file, trimmed_candidates
 from supervisor.loop.lessons.store import read_lessons
+from supervisor.loop.refusals import halt_if_refused
 from supervisor.loop.start_from import start_from
 from supervisor.loop.validate import read_edit, try_draft
 from supervisor.sandboxes.base import Job, Mount
@@ -68,7 +69,9 @@ def make_brief(ctx: RunContext, number: int) -> Brief:
         history=list(pasts.values()),
         facts=facts(ctx.config, len(ctx.tasks.validation), state.climb.budget) + _trimmed(ctx),
         suggestions=suggestions(state),
-        failures=Counter(CAUSES[t.status] for t in trials if t.score < PASS).most_common(),
+        failures=Counter(
+            CAUSES[t.status] for t in trials if t.score < PASS and not t.set_aside
+        ).most_common(),
         challenger=challenger,
         files=sorted(filter(ctx.view.editable, ctx.repo.files(state.challenger))),
         trials=ctx.evidence.parent_trials,
@@ -121,6 +124,8 @@ async def call_improver(
             raise BadInput(str(error)) from None
         except Failed:
             session.require_room()
+            if phase == "propose":
+                halt_if_refused(ctx.state, gateway_session.exchanges)
             raise
         finally:
             _keep_exchanges(ctx, gateway_session, brief.iteration)
@@ -153,6 +158,19 @@ def _keep_exchanges(ctx: RunContext, gateway_session: Session, number: int) -> N
         # Not appended to: a kill or a full disk would leave half a line.
         before = path.read_bytes() if path.exists() else b""
         write_atomically(path, before + "".join(lines).encode())
+
+
+def endpoint_of(ctx: RunContext, gateway_session: Session) -> Endpoint | None:
+    """Where the improver reaches its model, and through which API."""
+    if not (model := ctx.improver_model):
+        return None
+    config, url = model.config, gateway_session.url
+    rest = gateway_session.token, config.name, config.max_tokens, config.context_size
+    # Claude caches only where it is told to, and only its own format carries the marks.
+    provider, able = model.provider, ctx.config.improver.capabilities.speaks_messages
+    if getattr(provider, "serves_claude", False) and (able or "responses" not in provider.apis):
+        return Endpoint("anthropic", url, *rest)
+    return Endpoint("openai", f"{url}/v1", *rest)
 
 
 @dataclass(frozen=True)
@@ -194,15 +212,7 @@ class _Session:
 
     @property
     def model(self) -> Endpoint | None:
-        if not (model := self.ctx.improver_model):
-            return None
-        config, url = model.config, self.gateway_session.url
-        rest = self.gateway_session.token, config.name, config.max_tokens, config.context_size
-        # Claude caches only where it is told to, and only its own format carries the marks.
-        provider, able = model.provider, self.ctx.config.improver.capabilities.speaks_messages
-        if getattr(provider, "serves_claude", False) and (able or "responses" not in provider.apis):
-            return Endpoint("anthropic", url, *rest)
-        return Endpoint("openai", f"{url}/v1", *rest)
+        return endpoint_of(self.ctx, self.gateway_session)
 
     def require_room(self) -> None:
         """A full disk is an outage, not a bad proposal."""

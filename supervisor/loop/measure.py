@@ -8,6 +8,7 @@ from supervisor.config.schema import CLIMB
 from supervisor.journal.records import Sampled, Trial
 from supervisor.journal.state import Candidate
 from supervisor.journal.traces import read_trace
+from supervisor.journal.unanswered import cut_off_message
 from supervisor.loop.context import RunContext
 from supervisor.loop.evidence.facts import caveats_of
 from supervisor.loop.grade_advice import require_guarded_metrics, strict_grader_warning
@@ -20,6 +21,7 @@ from supervisor.trials.stream import unlearned
 
 MOST_ROUNDS = 4
 STUDIED_SHARE = 0.15
+CUT_SAMPLE = 20
 STACK_FRAME = re.compile(r"^ +at .*\n", re.MULTILINE)
 ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.MULTILINE)
 
@@ -59,6 +61,14 @@ async def baseline(ctx: RunContext) -> None:
             f"Warning: {plural(len(late), 'baseline trial')} timed out, on "
             f"{some(dict.fromkeys(late))}. If the machine was busy, the baseline is too low."
         )
+    if any(trial.status == "graded" for trial in trials):
+        _warn_of_cut_replies(ctx, trials[:CUT_SAMPLE])
+
+
+def _warn_of_cut_replies(ctx: RunContext, trials: list[Trial]) -> None:
+    traces = (read_trace(ctx.workspace.traces, trial) for trial in trials if trial.usage.calls)
+    if cut := list(filter(None, map(cut_off_message, traces))):
+        ctx.report.say(f"Warning: in {len(cut)} of the first {len(trials)} trials: {cut[0]}")
 
 
 def describe_failure(ctx: RunContext, trial: Trial) -> str:
@@ -69,8 +79,10 @@ def describe_failure(ctx: RunContext, trial: Trial) -> str:
         "crashed": f"It exited with {trace.get('exit_code')}",
         "timed_out": f"It ran past {'its time limit' if terminal else 'harness.timeout_seconds'}",
     }.get(trial.status, "It printed nothing")
-    said = error_summary(trace.get("stderr", ""))
-    return f"{what}: {said}" if said else f"{what}."
+    said, cut = error_summary(trace.get("stderr", "")), cut_off_message(trace)
+    return trial.set_aside or " ".join(
+        filter(None, [f"{what}: {said}" if said else f"{what}.", cut])
+    )
 
 
 def error_summary(stderr: str, limit: int = 500) -> str:

@@ -34,6 +34,7 @@ from supervisor.trials.stream import stream_rows
 
 # These change what a call costs or how it is retried, but not what it answers.
 NEUTRAL = {"api_key_env", "prices", "retries", "request_timeout_seconds", "requests_per_minute"}
+NEUTRAL |= {"threads", "project", "region"}
 MARKERS = re.compile(rb"^<{7} .*?^={7}\r?$.*?^>{7} ", re.MULTILINE | re.DOTALL)
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from supervisor.files import Files, Unreadable, list_folder, read_files
 from supervisor.journal.records import Trial, Violation
 from supervisor.journal.traces import read_trace, trace_text
+from supervisor.journal.unanswered import why_unanswered
 from supervisor.loop.checks.edits import apply_edit
 from supervisor.loop.checks.pasted import find_pasted
 from supervisor.loop.checks.placeholders import lost_placeholders
@@ -83,7 +84,7 @@ async def _users_check(ctx: RunContext, commit: str) -> list[Violation]:
 
 
 async def _smoke(ctx: RunContext, commit: str, number: int) -> list[Violation]:
-    """Refuses a strategy that gives no answer at all where the champion gives one."""
+    """Refuses one that gives no answer where the champion does, or that no model answers."""
     state = ctx.state
     studied = state.training_batch(state.challenger)
     answered = [trial.task for trial in state.batch(studied) if trial.status == "graded"]
@@ -91,15 +92,26 @@ async def _smoke(ctx: RunContext, commit: str, number: int) -> list[Violation]:
         answered = [
             task.id for task in ctx.tasks.visible_to_improver(ctx.config.evidence.show_validation)
         ]
+    elif not answered:  # a default answer would then win, though the model never gave one
+        answered = [t.task for t in state.batch(studied) if _unanswered(ctx, t) and not t.set_aside]
     batch, violations = f"{state.epoch}/smoke-{commit[:12]}", []
     for index, task in enumerate(answered[:SMOKE_TASKS]):
         spec = TrialSpec(batch, index, "smoke", commit, "train", task, number, "candidate")
         [trial] = await ctx.run_trials(f"candidate {number}, smoke test", [spec])
-        if trial.status == "graded":
+        if trial.status != "graded":
+            said = (
+                f"It gave no answer to training task {trial.task}. {describe_failure(ctx, trial)}"
+            )
+        elif why := _unanswered(ctx, trial):
+            said = f"The model gave it no answer on training task {trial.task}. {why}"
+        else:
             return []
-        message = f"It gave no answer to training task {trial.task}. {describe_failure(ctx, trial)}"
-        violations = [Violation(check="smoke", message=message)]
+        violations = [Violation(check="smoke", message=said)]
     return violations
+
+
+def _unanswered(ctx: RunContext, trial: Trial) -> str | None:
+    return why_unanswered(read_trace(ctx.workspace.traces, trial))
 
 
 async def try_draft(ctx: RunContext, edit: Edit, number: int, task_ids: Sequence[str]) -> str:

@@ -37,6 +37,7 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
         "rehearings_owed": state.rehearings,
         "violations": dict(state.violations),
         "requests_denied": state.denied,
+        "set_aside": state.set_aside,
         "test_looks": len(state.looks),
         "validation_shown": validation_shown(workspace, state),
     }

@@ -14,6 +14,7 @@ from socket import socketpair
 from typing import Self
 
 from supervisor.errors import BadInput, Outage
+from supervisor.sandboxes import advice
 from supervisor.sandboxes.base import Finished, Job, Mount, forwards_of
 from supervisor.sandboxes.child import spawn
 from supervisor.sandboxes.layout import (
@@ -41,11 +42,11 @@ GATE = ["/bin/sh", "-c", 'printf . && read -r SUPERVISOR_GO && exec "$@"', "sh"]
 def problem() -> str | None:
     """Why bubblewrap cannot be used here, if it cannot."""
     if not shutil.which("bwrap"):
-        return "bubblewrap is not installed (on Debian or Ubuntu: apt install bubblewrap)"
+        return advice.not_installed()
     trial = ["bwrap", *ISOLATE, "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true"]
     done = subprocess.run(trial, capture_output=True, text=True, check=False)
     if done.returncode:
-        return f"bubblewrap cannot start ({one_line(done.stderr)}); allow it user namespaces"
+        return f"bubblewrap cannot start ({one_line(done.stderr)}); {advice.cannot_start()}"
     return None
 
 

@@ -44,6 +44,10 @@ class TaskKind(ABC):
         """Whether each task brings the Docker image that its trials run in."""
         return self.in_task_container
 
+    async def preflight(self, workspace: Workspace, tasks: TaskSets) -> None:
+        """Raise BadInput if trials could only mislead. It runs before a command's first trial."""
+        return
+
     def has_reference(self, task: Task) -> bool:
         return task.expected is not None
 

@@ -1,5 +1,6 @@
 """One trial: the strategy in a sandbox, the gateway beside it, and the grader afterwards."""
 
+import asyncio
 import hashlib
 import json
 from collections.abc import Callable, Sequence
@@ -12,11 +13,12 @@ from gates import Arm
 from supervisor.config.workspace import Workspace
 from supervisor.errors import Outage
 from supervisor.files import write_files
-from supervisor.gateway.model import Exchange, Model, ModelLike
+from supervisor.gateway.model import BLOCKED, Exchange, Model, ModelLike
 from supervisor.gateway.server import Gateway, Session
 from supervisor.gateway.usage import Usage
 from supervisor.journal.git.objects import Repo
 from supervisor.journal.git.view import View
+from supervisor.journal.packing import dump_trace
 from supervisor.journal.records import Purpose, Trial
 from supervisor.redaction import Secrets
 from supervisor.sandboxes.base import Finished, Job, Mount
@@ -38,6 +40,7 @@ from supervisor.trials.retries import with_retries
 from supervisor_compat import method_of
 
 EXAMPLES = "/sandbox/examples.jsonl"
+FEW_CALLS = 8
 
 
 @dataclass(frozen=True)
@@ -93,9 +96,10 @@ class TrialRunner:
         trace, done, session = await with_retries(lambda: self.attempt(spec, model))
         for unknown in trace.get("unknown_models", []):
             self.warn(unknown_model_warning(self.model, unknown))
-        name = f"{spec.batch}/{spec.index}.json"
-        data = self.secrets.hide(json.dumps(trace, indent=1)).encode()
-        write_atomically(self.workspace.traces / name, data)
+        long = len(session.exchanges) > FEW_CALLS  # packing those would hold other trials up
+        where = (
+            await asyncio.to_thread(self._save, spec, trace) if long else self._save(spec, trace)
+        )
         hook_cost = trace.get("aid_cost", {"usage": {}, "seconds": 0.0})
         return Trial(
             **asdict(spec),
@@ -105,10 +109,26 @@ class TrialRunner:
             usage=session.usage + Usage(**hook_cost["usage"]),
             aid_seconds=hook_cost["seconds"],
             denied=sum(len(exchange.denied) for exchange in session.exchanges),
-            trace=name,
-            trace_sha256=hashlib.sha256(data).hexdigest(),
             metrics=trace.get("metrics", {}),
+            blocked=any(exchange.reply.status == BLOCKED for exchange in session.exchanges),
+            **where,
         )
+
+    def skipped(self, spec: TrialSpec, reason: str) -> Trial:
+        """A trial of a task that is set aside."""
+        result: dict[str, Any] = {"score": 0.0, "status": "empty"}
+        task = self.tasks.of(spec.split)[spec.task]
+        trace = {"task": task.public, "commit": spec.commit, "answer": "", "exchanges": []}
+        where = self._save(spec, trace | result | {"feedback": f"Set aside. {reason}"})
+        return Trial(**asdict(spec), **result, **where, seconds=0, usage=Usage(), set_aside=reason)
+
+    def _save(self, spec: TrialSpec, trace: dict[str, Any]) -> dict[str, Any]:
+        name, data = (
+            f"{spec.batch}/{spec.index}.json",
+            self.secrets.hide(dump_trace(trace)).encode(),
+        )
+        write_atomically(self.workspace.traces / name, data)
+        return {"trace": name, "trace_sha256": hashlib.sha256(data).hexdigest()}
 
     async def trace_of(self, spec: TrialSpec) -> dict[str, Any]:
         """Run a trial that is no part of the record, and return its redacted trace."""
@@ -239,6 +259,10 @@ class TrialRunner:
             self._checkouts[commit] = folder
         return self._checkouts[commit]
 
+    def write_examples(self) -> None:
+        """Write them now: a large file would hold up the trials under way."""
+        _ = self._all_examples, self._study_examples
+
     @cached_property
     def _harness(self) -> Harness:
         return Harness(self.workspace, self.environment.inside)
@@ -251,6 +275,8 @@ class TrialRunner:
     def _study_examples(self) -> Examples:
         """The improver reads these trials' traces, so no copy of a held-out task may be here."""
         rows = self.tasks.visible_to_improver(self.workspace.config.evidence.show_validation)
+        if len(rows) == len(self.tasks.train):
+            return self._all_examples
         return Examples(rows, self.workspace.scratch / "study.jsonl")
 
 

@@ -41,7 +41,9 @@ from supervisor.tasks.task import TaskSets
 from supervisor.trials.adapter_models import Adapters
 from supervisor.trials.order import start_order
 from supervisor.trials.pool import Pool
+from supervisor.trials.preflight import after_preflight
 from supervisor.trials.runner import TrialRunner
+from supervisor.trials.set_aside import SetAside
 from supervisor.wiring.agent import connect_agent, passed_variables
 from supervisor.wiring.environments import make_environment as make_environment
 from supervisor.wiring.environments import make_grader as make_grader
@@ -102,13 +104,15 @@ async def _context(
     total = Budget(config.limits.dollars, lambda: state.usage.dollars or 0.0, "limits.dollars")
     async with AsyncExitStack() as stack:
         made: dict[tuple[Role, str], Model] = {}
-        cores = Cores()
+        cores, report = Cores(_most_threads(config)), EventReporter(state, progress)
+        warn = cache(lambda text: report.say(f"Warning: {text}"))  # each only once
 
         def make_model(settings: ModelConfig, table: str, role: Role = "task") -> Model:
             if (key := (role, settings.model_dump_json())) not in made:
                 made[key] = metered_model(
                     workspace, journal, role, table, settings, total, secrets, cores
                 )
+                made[key].meter.warn = warn
                 stack.push_async_callback(made[key].provider.close)
             return made[key]
 
@@ -119,16 +123,17 @@ async def _context(
         stack.callback(remove, workspace.scratch)
         environment = await open_environment(workspace, sandbox, stack)
         gateway = await stack.enter_async_context(Gateway().running())
-        report = EventReporter(state, progress)
         for text in filter(None, (warning, tasks.network_warning(config.tasks))):
             report.say(text)
         model = models.get("task")
         runner = TrialRunner(workspace, tasks, repo, environment, mounts, gateway, model, secrets)
         runner.adapters = Adapters(workspace, repo, tasks, report.say)
         stack.push_async_callback(runner.adapters.aclose)
-        runner.warn = cache(lambda text: report.say(f"Warning: {text}"))  # each only once
+        runner.warn = warn
         await connect_agent(runner, sandbox, toolchain, make_model, stack)
         limit, scripts = partial(limit_reached, state), ScriptWatcher(workspace)
+        run_trial = SetAside(state, runner, scripts.guard(runner.run)).run
+        run_trial = after_preflight(runner, run_trial)
         ctx = RunContext(
             workspace=workspace,
             tasks=tasks,
@@ -138,9 +143,7 @@ async def _context(
             sandbox=sandbox,
             gateway=gateway,
             runner=runner,
-            pool=Pool(
-                journal, scripts.guard(runner.run), config.workers, limit, start_order(state, tasks)
-            ),
+            pool=Pool(journal, run_trial, config.workers, limit, start_order(state, tasks)),
             evidence=Evidence(workspace, state, repo, view, tasks),
             improver=make_improver(workspace, report.say),
             improver_model=models.get("improver"),
@@ -168,6 +171,10 @@ async def offline_runner(workspace: Workspace) -> AsyncIterator[tuple[TrialRunne
             runner = TrialRunner(scratch, *parts, gateway, None, secrets_of(config))
             await connect_agent(runner, sandbox, toolchain, None, stack)
             yield replace(runner, hooks=recorded_hooks(workspace)), warning
+
+
+def _most_threads(config: Config) -> int | None:
+    return max((model.threads or 0 for model in config.models), default=0) or None
 
 
 def _harness_mounts(workspace: Workspace) -> list[Mount]:

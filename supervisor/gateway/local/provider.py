@@ -94,8 +94,10 @@ class LocalProvider(Provider):
         # Threads that wait for each other stall whenever a trial takes a core. Two servers with
         # half the threads each do not, and a small model's weights are mapped only once.
         self._cores = cores = cores or Cores(usable_cores())
-        self.slots = min(workers, cores.count, 2 if file.stat().st_size < SMALL_BYTES else 1)
-        self._threads = cores.count // self.slots
+        self.slots = min(
+            workers, config.threads or cores.count, 2 if file.stat().st_size < SMALL_BYTES else 1
+        )
+        self._threads = max(1, (config.threads or cores.count) // self.slots)
         self._file, self._config, self._key = file, config, secrets.token_hex(16)
         settings = {"path": str(file), "key": self._key, "context": config.context_size}
         settings |= {"threads": self._threads, "cache_mib": cache_mib(self.slots)}
@@ -123,7 +125,7 @@ class LocalProvider(Provider):
             async with aiohttp.request(
                 "POST",
                 f"{server.url}/v1{PATHS[api]}",
-                json=body,
+                json=body | self._config.extra_body,
                 headers={"Authorization": f"Bearer {self._key}"},
                 timeout=aiohttp.ClientTimeout(total=self._config.request_timeout_seconds),
             ) as response:

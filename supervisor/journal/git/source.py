@@ -119,7 +119,8 @@ def write_strategy(root: Path, old: Files, new: Files) -> list[str]:
         for folder in list(Path(name).parents)[:-1]:
             with suppress(OSError):
                 (root / folder).rmdir()
-    write_files(root, changed)
+    kept = {name: (root / name).lstat() for name in changed if (root / name).is_file()}
+    write_files(root, changed, like=kept)
     return sorted([*gone, *changed])
 
 

@@ -14,7 +14,7 @@ from supervisor.journal.git.objects import Repo
 from supervisor.journal.git.view import View
 from supervisor.journal.records import Trial
 from supervisor.journal.state import Candidate, State
-from supervisor.journal.traces import Json, read_trace, trace_text
+from supervisor.journal.traces import Json, read_trace, trace_text, without_images
 from supervisor.journal.verdict_table import points_of
 from supervisor.loop.evidence.archive import archive, flips, frontier, suggestions
 from supervisor.loop.lessons.draft import parse_draft
@@ -85,7 +85,7 @@ class Evidence:
             self._stamps.clear()
             if self._shows("summaries"):
                 rows = (as_text(self.tasks.train[n].without_persona) for n in self._open)
-                self._put("train.jsonl", "".join(f"{row}\n" for row in rows))
+                self._put("train.jsonl", "".join(f"{without_images(row)}\n" for row in rows))
         self._put("learning.md", learning)
         self._put("INDEX.md", self._index())
         self._strategy("champion", state.champion)
@@ -142,7 +142,7 @@ class Evidence:
         splits = ["train"] + ["validation"] * self.workspace.config.evidence.show_validation
         own = (t for t in self.state.batch(batch) if t.split in splits and t.commit == commit)
         # Rows that races pick steps on stay unread, or each edit would be fitted to them.
-        return [t for t in own if (t.purpose, t.split) != ("race", "train")]
+        return [t for t in own if (t.purpose, t.split) != ("race", "train") and not t.set_aside]
 
     def _source(self, folder: str, commit: str) -> None:
         for name, file in self.view.shown(self.repo.files(commit)).items():
@@ -203,7 +203,9 @@ class Evidence:
             trace.get("answer"),
             trace.get("feedback"),
         )
-        question, expected, answer, feedback = ((text or "")[:MAX_FIELD] for text in texts)
+        question, expected, answer, feedback = (
+            without_images(text or "")[:MAX_FIELD] for text in texts
+        )
         passed = trial.score >= PASS
         return base.Trial(trial.task, passed, question, expected, answer, feedback, path)
 

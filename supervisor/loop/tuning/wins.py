@@ -9,6 +9,7 @@ from itertools import zip_longest
 from statistics import median
 
 from supervisor.config.workspace import Workspace
+from supervisor.journal.packing import load_trace
 from supervisor.journal.records import Trial
 from supervisor.journal.state import State
 from supervisor.loop.tuning.chats import Json, chats_of, is_plain, mask_to_answer
@@ -86,7 +87,7 @@ def _read(workspace: Workspace, task: Task, trial: Trial, plain: bool) -> Win | 
         return "without a trace"
     if hashlib.sha256(data).hexdigest() != trial.trace_sha256:
         return "whose trace was altered"
-    trace = json.loads(data)
+    trace = load_trace(data)
     if trace["task"] != task.public or trace.get("task_version", task.version) != task.version:
         return "whose task has changed"
     if not (chats := chats_of(trace)):

@@ -69,6 +69,8 @@ class Replayed:
                 f"  {plural(count, 'trial')} cannot rerun: calls to {service} were not recorded. "
                 "--live runs fresh ones."
             )
+        if aside := dict.fromkeys(r.trial.task for r in self.reruns if r.trial.set_aside):
+            yield f"  Not rerun, as they were set aside: {some(aside)}."
         yield from self._incidental()
         if (first := self.diverged) and first.divergence:
             yield f"  First divergence: {_name(first.trial)}, in its {first.divergence.place}."

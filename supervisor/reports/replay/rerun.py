@@ -10,6 +10,7 @@ from typing import Any
 
 from supervisor.config.schema import ModelConfig
 from supervisor.errors import BadInput
+from supervisor.journal.packing import load_trace
 from supervisor.journal.records import Trial
 from supervisor.journal.state import Candidate, State
 from supervisor.reports.replay.differences import Difference, compare
@@ -90,7 +91,9 @@ async def rerun(runner: TrialRunner, traces: Path, trial: Trial, keep: bool) -> 
         return Rerun(trial, Difference("trace file", trial.trace, "changed since it was written"))
     if trial.task not in runner.tasks.of(trial.split):
         return Rerun(trial, Difference("task", trial.task, f"not among the {trial.split} tasks"))
-    recorded = json.loads(data)
+    if trial.set_aside:
+        return Rerun(trial, compared=False)
+    recorded = load_trace(data)
     if call := next((each for each in recorded.get("services", []) if "unrecorded" in each), None):
         return Rerun(trial, compared=False, unrecorded=f"{call['service']} ({call['unrecorded']})")
     recording = Recording(recorded, runner.workspace.config.model or ModelConfig(), runner.secrets)
@@ -116,6 +119,9 @@ def compare_trials(
             return Difference("score", f"{trial.score:g}", f"{trace['score']:g}"), incidental, True
         faster = Difference("status", trial.status, trace["status"], "the machine's speed")
         return None, [*incidental, faster], False
+    if trace["status"] == "timed_out":
+        slower = Difference("status", trial.status, "timed_out", "the machine's speed or load")
+        return None, [*incidental, slower], False
     if trace["status"] != trial.status:
         return Difference("status", trial.status, trace["status"]), incidental, True
     if recording.unasked:

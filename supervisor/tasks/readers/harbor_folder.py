@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,11 @@ from supervisor.tasks.readers.harbor_manifest import MAX_BYTES, Manifest, read_m
 from supervisor.text import digest, read_text, sha256_of, some
 
 COMPOSE = ("docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml")
+DOWNLOAD = re.compile(
+    r"^[^#\n]*\b(?:(?:apt(?:-get)?|apk|dnf|yum|pip3?|npm|conda)\b.*\b(?:install|add|ci)\b|uvx|npx"
+    r"|uv (?:add|pip|run|sync)|(?:curl|wget|git clone)\b.*https?://(?!localhost|127\.)).*",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,11 @@ class TaskFolder:
     def unsupported(self) -> list[str]:
         composed = [name for name in COMPOSE if self.dockerfile.with_name(name).exists()]
         return self.manifest.unsupported() + [f"Docker Compose ({name})" for name in composed]
+
+    def download_in_tests(self) -> str | None:
+        """The first line of test.sh that looks as if it fetches something."""
+        found = DOWNLOAD.search((self.path / "tests" / "test.sh").read_text("utf-8", "replace"))
+        return found[0].strip() if found else None
 
     def require_parts(self) -> None:
         needed = ["instruction.md", "tests/test.sh"]

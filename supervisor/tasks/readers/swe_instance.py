@@ -21,6 +21,8 @@ PRO_COLUMNS = {"dockerhub_tag", "before_repo_set_cmd", "selected_test_files_to_r
 PRO_PROMPT = {"requirements": "Requirements", "interface": "New interfaces"}
 COMMIT = re.compile(r"[0-9a-f]{7,64}")
 IMAGE = re.compile(r"[a-zA-Z0-9][\w./:@-]{0,400}", re.ASCII)
+OWN_RUNNERS = ("django", "sympy")
+PROGRESS = re.compile(r"\[( *\d+%\].*)?")  # pytest's progress, which some rows list as a test
 MAX_LIST = 8 << 20  # characters of a list that is written as text
 UNPARSED = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 
@@ -57,12 +59,16 @@ class Instance:
         return digest([getattr(self, each.name) for each in fields(self) if each.compare])
 
     def runner(self, config: RepoConfig) -> str:
-        """What runs its tests: junit, pro, script or pytest."""
+        """What runs its tests: junit, pro, script, django, sympy or pytest."""
         if config.command or self.command:
             return "junit"
         if self.pro and config.scripts:
             return "pro"
-        return "script" if self.eval_script and not config.path else "pytest"
+        if self.eval_script and not config.path:
+            return "script"
+        project = self.repo.rpartition("/")[2].lower()
+        own = project in OWN_RUNNERS and not all("::" in name for name in self.fail_to_pass)
+        return project if own else "pytest"
 
     def unsupported(self, config: RepoConfig) -> str | None:
         runner = self.runner(config)
@@ -103,7 +109,9 @@ def read_instance(where: str, written: dict[str, Any]) -> Instance:
         patch=_whole(text("patch")),
         test_patch=_whole(text("test_patch")),
         fail_to_pass=failing,
-        pass_to_pass=_names(where, row, "PASS_TO_PASS"),
+        pass_to_pass=tuple(
+            n for n in _names(where, row, "PASS_TO_PASS") if not PROGRESS.fullmatch(n)
+        ),
         created=parse_timestamp(where, text("created_at").strip()),
         image=_image(where, name, text("image").strip(), text("dockerhub_tag").strip(), pro),
         command=_command(where, row),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 from xml.etree import ElementTree
@@ -76,6 +76,13 @@ def sympy_log(text: str) -> Iterator[Result]:
     """Parse the output of SymPy's test runner."""
     for name, word in re.findall(r"^\s*(test_\S*)(?: .*)? (ok|F|E)\s*(?:\[\w+\])?$", text, re.M):
         yield Result(name, SYMPY[word])
+
+
+def without_namesakes(results: Iterable[Result]) -> list[Result]:
+    """Tests in a log may share a name, such as an inherited docstring. A pass outranks a skip."""
+    listed = list(results)
+    passed = {result.test for result in listed if result.status == PASSED}
+    return [result for result in listed if result.status != SKIPPED or result.test not in passed]
 
 
 PYTEST_LOGS = (

@@ -18,17 +18,19 @@ class Preset:
 
     install: str
     api: str = "Chat Completions"
-    providers: tuple[str, ...] = ("anthropic", "openai", "openrouter", "local")
+    providers: tuple[str, ...] = tuple(plugins.PROVIDERS.built_in)
 
 
 PRESETS: dict[PresetName, Preset] = {
     "fx": Preset("curl -fsSL https://fx.sh/setup.sh | bash"),
     "mini-swe-agent": Preset("pipx install mini-swe-agent"),
     "claude-code": Preset(
-        f"npm install -g {ClaudeCode.package}", "Messages", ("anthropic", "openrouter", "local")
+        f"npm install -g {ClaudeCode.package}",
+        "Messages",
+        ("anthropic", "openrouter", "bedrock", "vertex", "local"),
     ),
     "codex": Preset(
-        f"npm install -g {Codex.package}", "Responses", ("openai", "openrouter", "local")
+        f"npm install -g {Codex.package}", "Responses", ("openai", "openrouter", "azure", "local")
     ),
 }
 

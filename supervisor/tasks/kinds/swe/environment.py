@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from supervisor.config.workspace import Workspace
-from supervisor.errors import BadInput, Outage
+from supervisor.errors import BadInput, BrokenTask
 from supervisor.files import Unreadable
 from supervisor.sandboxes.base import Finished, Job, Mount, Sandbox, isolates
 from supervisor.tasks.graders.base import MAX_FEEDBACK, Grade, Status
@@ -95,7 +95,7 @@ class RepoEnvironment:
         for _ in range(2):
             if not (failed := unmet(instance, report := await testbed.test(reference))):
                 return _xfailed(instance, report)
-        raise Outage(
+        raise BrokenTask(
             f"Task {instance.id} was not scored, since even its reference fix fails here. "
             f"{likely_cause(report, failed)} Mend the tests' environment, or remove the task."
         )

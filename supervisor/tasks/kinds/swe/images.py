@@ -1,6 +1,5 @@
 """A row's own Docker image: its tools run the trial, and its checkout is taken out and cleaned."""
 
-import asyncio
 import shutil
 import tarfile
 import tempfile
@@ -21,7 +20,7 @@ from supervisor.sandboxes.settings import owner_labels
 from supervisor.sandboxes.toolchain import Toolchain
 from supervisor.tasks.kinds.swe.checkout import check_out
 from supervisor.tasks.kinds.swe.git import commit_of, git, names
-from supervisor.tasks.kinds.terminal.environment import in_background
+from supervisor.tasks.kinds.terminal.environment import image_of, in_background
 from supervisor.tasks.readers.swe_instance import Instance
 from supervisor.tasks.sandbox import hidden_paths
 
@@ -46,7 +45,7 @@ class Images:
             )
         if name not in self._images:
             self._images[name] = in_background(lambda: named_image(self._engine, name, self._say))
-        return await asyncio.wrap_future(self._images[name])
+        return await image_of(self._images, name)
 
     def sandbox(self, image: Image) -> Docker:
         return Docker(self._engine, image, self._toolchain, self._limits, self._labels)

@@ -21,7 +21,7 @@ TEST_FILE = re.compile(
 TEST_FOLDER = re.compile(r"(^|/)(tests|__tests__|testdata|src/test)/|^(test|testing|spec)/")
 HOOK = re.compile(
     r"(^|/)(\.?pytest\.toml|tox\.ini|\.mocharc\.\w+|(jest|vitest)\.(config|setup)\.\w+)$"
-    r"|\.(pth|py[co])$|\.(dist|egg)-info(/|$)"  # the last can declare a pytest plugin
+    r"|^bin/test$|\.(pth|py[co])$|\.(dist|egg)-info(/|$)"  # the last can declare a pytest plugin
 )
 SHARED_SETTINGS = ("pyproject.toml", "setup.cfg")
 RUNNER_MODULES = {

@@ -1,5 +1,6 @@
 """Run a task's tests in a sandbox: with pytest, the user's command, or the benchmark's scripts."""
 
+import re
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -23,6 +24,18 @@ PYTEST = (
     *("-m", "pytest", "-p", "supervisor_reporter", "-o", "cache_dir=/tmp/pytest-cache", "-q"),
     *("--tb=short", "--maxfail=0", "--continue-on-collection-errors"),
 )
+UNITTEST_CANARY = """\
+import unittest
+class Tests(unittest.TestCase):
+    def test_{0}(self):
+        self.assertEqual(sum([1, 1]), 3)
+"""
+DJANGO = ("tests/runtests.py", "--verbosity", "2", "--settings=test_sqlite", "--parallel", "1")
+# A test patch may touch only a data file, so the modules of the listed tests are run too.
+DJANGO_MODULE = re.compile(r"^test\w* \(([a-z_0-9.]+)\.[A-Z]\w*(?:\.test\w*)?\)$", re.MULTILINE)
+SYMPY = ("bin/test", "-C", "--verbose")
+MERGED = ("sh", "-c", 'exec "$@" 2>&1', "sh")
+UTF8 = {"LC_ALL": "C.UTF-8", "PYTHONIOENCODING": "utf8"}
 PRO = f"""\
 bash {SCRIPTS}/run_script.sh "$1" >{SCRIPTS}/out 2>{SCRIPTS}/err
 tail -c 4000 {SCRIPTS}/out; tail -c 4000 {SCRIPTS}/err
@@ -68,7 +81,44 @@ class TestRun:
             {"PYTHONPATH": path, "SUPERVISOR_REPORT": RESULTS},
         )
         results = worst_result(swe_logs.reported(self._results()))
-        canary_result = results.pop(f"{canary}::test_{mark}", None)
+        return self._with_canary(done, results, f"{canary}::test_{mark}")
+
+    async def django(self, python: str, files: Sequence[str]) -> Report:
+        """Django's own runner, on the modules that the test patch touches, as SWE-bench does."""
+        mark = secrets.token_hex(6)
+        own = (name.removeprefix("tests/") for name in files if name.startswith("tests/"))
+        labels = [
+            name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in own
+        ]
+        if not self._is_plain_file("tests/runtests.py"):
+            return Report(void="tests/runtests.py does not exist.")
+        (canary := self.folder / "tests" / f"app_{mark}").mkdir()
+        (canary / "__init__.py").touch()
+        (canary / "tests.py").write_text(UNITTEST_CANARY.format(mark))
+        labels = sorted({*labels, *DJANGO_MODULE.findall("\n".join(self.instance.fail_to_pass))})
+        done = await self._run([*MERGED, python, *DJANGO, *labels, canary.name], UTF8)
+        results = worst_result(swe_logs.without_namesakes(swe_logs.unittest_log(done.stdout)))
+        return self._with_canary(
+            done, results, next((n for n in results if f"test_{mark} " in n), "")
+        )
+
+    async def sympy(self, python: str, files: Sequence[str]) -> Report:
+        """SymPy's own runner, on the files that the test patch touches."""
+        if not (files := [name for name in files if self._is_plain_file(name)]):
+            return Report(void="None of the test files exists.")
+        mark = secrets.token_hex(6)
+        canary = PurePosixPath(files[0]).with_name(f"test_{mark}.py")
+        (self.folder / canary).write_text(CANARY.format(mark))
+        quiet = {"PYTHONWARNINGS": "ignore::UserWarning,ignore::SyntaxWarning"}
+        done = await self._run([*MERGED, python, *SYMPY, *files, str(canary)], UTF8 | quiet)
+        return self._with_canary(
+            done, worst_result(swe_logs.sympy_log(done.stdout)), f"test_{mark}"
+        )
+
+    def _with_canary(
+        self, done: Finished, results: dict[str, swe_logs.Result], name: str
+    ) -> Report:
+        canary_result = results.pop(name, None)
         report = self._report(done, results)
         if report.void or (
             canary_result and canary_result.status not in (swe_logs.PASSED, swe_logs.XFAIL)
@@ -92,7 +142,8 @@ class TestRun:
         (self.scripts_dir / "eval.sh").write_text("\n".join(lines) + "\n", errors="replace")
         done = await self._run(["bash", f"{SCRIPTS}/eval.sh"])
         log, _, code = done.stdout.partition(START)[2].rpartition(f"\n{CODE}: ")
-        results = worst_result(swe_logs.PARSERS[self.instance.log_parser](log))
+        parse = swe_logs.PARSERS[self.instance.log_parser]
+        results = worst_result(swe_logs.without_namesakes(parse(log)))
         report = self._report(done, results)
         failures = any(r.status in (swe_logs.FAILED, swe_logs.ERROR) for r in results.values())
         if report.void or failures or code.startswith("0\n"):

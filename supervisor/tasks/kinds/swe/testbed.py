@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import TypeVar
 
 from supervisor.config.workspace import Workspace
-from supervisor.errors import Outage
+from supervisor.errors import BrokenTask
 from supervisor.files import Unreadable, remove
 from supervisor.sandboxes.base import Sandbox
 from supervisor.tasks.kinds.swe.changes import Changes, Stamps, apply_changes, changes_since, stamps
@@ -27,7 +27,7 @@ from supervisor.tasks.readers.swe_instance import Instance
 T = TypeVar("T")
 
 
-class UnusablePatch(Outage):
+class UnusablePatch(BrokenTask):
     """A task's own patch cannot be used."""
 
 
@@ -112,6 +112,11 @@ class Testbed:
             listed = (*instance.fail_to_pass, *instance.pass_to_pass)
             named = sorted({name.partition("::")[0] for name in listed if "::" in name})
             python = (python_of(self.workspace) if config.path else None) or "python3"
+            if runner == "django":
+                kept = (n for n in sorted(self._in_tests) if (folder / n).exists())
+                return await run.django(python, [n for n in kept if n.endswith(".py")])
+            if runner == "sympy":
+                return await run.sympy(python, files)
             return await run.pytest(python, named or [n for n in files if n.endswith(".py")])
 
     def _assemble(self, folder: Path, changes: Changes, with_tests: bool) -> None:

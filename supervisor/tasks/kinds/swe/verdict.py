@@ -26,8 +26,10 @@ class Report:
         return found.message if found else ""
 
     def status(self, name: str) -> str:
-        if name in self.results:
-            return self.results[name].status
+        # An expected failure may be listed with its reason.
+        for spelling in (name, name.partition(" - ")[0] if "::" in name else name):
+            if spelling in self.results:
+                return self.results[spelling].status
         meant = self._spellings.get(name, [])
         if not meant and name.count("[") > name.count("]"):  # cut off inside its parameters
             meant = [r for test, r in self.results.items() if test.startswith(name)]

@@ -5,10 +5,10 @@ import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 
 from supervisor.config.workspace import Workspace
-from supervisor.errors import BadInput
+from supervisor.errors import BadInput, BrokenTask
 from supervisor.sandboxes.base import Job, Mount
 from supervisor.sandboxes.docker.container import running
 from supervisor.sandboxes.docker.engine import Engine
@@ -17,7 +17,7 @@ from supervisor.sandboxes.docker.python import Python, mounted_python
 from supervisor.sandboxes.docker.spec import Limits, Spec
 from supervisor.sandboxes.layout import Place, job_places
 from supervisor.sandboxes.settings import owner_labels
-from supervisor.tasks.kinds.terminal.episode import TerminalEpisode
+from supervisor.tasks.kinds.terminal.episode import TerminalEpisode, Unscored
 from supervisor.tasks.readers.harbor_folder import TaskFolder
 from supervisor.tasks.sandbox import hidden_paths
 from supervisor.tasks.task import FINGERPRINT, Task
@@ -38,10 +38,24 @@ class TerminalEnvironment:
     def inside(self, mount: Mount) -> str:
         return mount.target
 
-    def opened(
+    @asynccontextmanager
+    async def opened(
         self, task: Task, job: Job, gateway_port: int
-    ) -> AbstractAsyncContextManager[TerminalEpisode]:
-        return self.container(task, job_places(job, self._hidden), gateway_port)
+    ) -> AsyncIterator[TerminalEpisode]:
+        try:
+            async with self.container(task, job_places(job, self._hidden), gateway_port) as episode:
+                yield episode
+        except Unscored:
+            await self._control(task)
+            raise
+
+    async def _control(self, task: Task) -> None:
+        """Raise BrokenTask if the tests give no reward even where no agent has been."""
+        try:
+            async with self.container(task) as episode:
+                await episode.test()
+        except Unscored as error:
+            raise BrokenTask(str(error)) from None
 
     @asynccontextmanager
     async def container(
@@ -88,7 +102,7 @@ class TerminalEnvironment:
         key = name or str(folder.path)
         if key not in self._images:
             self._images[key] = in_background(make)
-        return await asyncio.wrap_future(self._images[key])
+        return await image_of(self._images, key)
 
 
 def _unchanged(task: Task) -> TaskFolder:
@@ -98,6 +112,17 @@ def _unchanged(task: Task) -> TaskFolder:
             f"{task.folder.path} changed during the run. Run again, and it gets a fresh baseline."
         )
     return task.folder
+
+
+async def image_of(images: dict[str, Future[Image]], key: str) -> Image:
+    """Await one task's image. If it fails while another's does not, the task is at fault."""
+    try:
+        return await asyncio.wrap_future(images[key])
+    except BadInput as error:
+        others = map(asyncio.wrap_future, images.values())
+        if any(isinstance(x, Image) for x in await asyncio.gather(*others, return_exceptions=True)):
+            raise BrokenTask(str(error)) from None
+        raise
 
 
 def in_background(make: Callable[[], Image]) -> Future[Image]:

@@ -32,6 +32,10 @@ class OutOfMemory(Outage):
     """The container helper was killed, as it is when the container's memory is full."""
 
 
+class Unscored(Outage):
+    """The tests gave no reward, through the task's fault or the agent's."""
+
+
 @dataclass
 class TerminalEpisode:
     """One trial of a terminal task, in its own container."""
@@ -117,7 +121,7 @@ class TerminalEpisode:
         if done.timed_out:
             cause = f"ran past verifier.timeout_sec ({self.task.manifest.verifier.timeout_sec:g})"
         ending = f" They ended with: {one_line(said[-300:], 300)}" * bool(said)
-        raise Outage(f"The tests of task {self.task.name} {cause}, so it was not scored.{ending}")
+        raise Unscored(f"The tests of task {self.task.name} {cause}, so it was not scored.{ending}")
 
     @property
     def _hook_search(self) -> Mapping[str, Sequence[str]]:

@@ -45,6 +45,15 @@ class TerminalKind(TaskKind):
         seconds = workspace.config.harness.timeout_seconds
         return partial(terminal_flaw, TerminalEnvironment(workspace), repeats, seconds)
 
+    async def preflight(self, workspace: Workspace, tasks: TaskSets) -> None:
+        from supervisor.tasks.kinds.terminal.downloads import require_downloads
+        from supervisor.tasks.kinds.terminal.environment import TerminalEnvironment
+
+        every = [*tasks.validation.values(), *tasks.train.values(), *tasks.test.values()]
+        if any(task.folder and task.folder.download_in_tests() for task in every):
+            settings = self.config.network, workspace.config.harness.timeout_seconds
+            await require_downloads(TerminalEnvironment(workspace), every, *settings)
+
     def has_reference(self, task: Task) -> bool:
         return bool(task.folder and task.folder.has_solution)
 
