@@ -12,6 +12,7 @@ from supervisor.text import CONTROLS, partial_of, write_atomically
 
 MAX_BYTES = 64 << 20
 MAX_FILES = 10_000
+TOO_LARGE = f"it is over {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files"
 LEAST_ROOM = 1 << 20
 IGNORED_NAMES = {".git", "__pycache__", ".DS_Store", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
@@ -39,27 +40,32 @@ class Unreadable(Exception):
 
 def list_folder(root: Path, skip: Collection[Path] = ()) -> Iterator[str]:
     """Yield the relative paths of the files under `root`, less caches, .git and virtualenvs."""
-    waiting = [root]
+    waiting, skipped = [""], set(map(str, skip))
     while waiting:
+        prefix = waiting.pop()
         try:
-            entries = sorted(waiting.pop().iterdir())
+            with os.scandir(root / prefix) as listing:
+                entries = sorted(listing, key=lambda entry: entry.name)
         except OSError as error:
             raise Unreadable(f"a folder cannot be read ({error.strerror})") from None
-        for path in entries:
-            if path.name in IGNORED_NAMES or path in skip:
+        for entry in entries:
+            if entry.name in IGNORED_NAMES or entry.path in skipped:
                 continue
-            if path.is_symlink() or not path.is_dir():
-                yield path.relative_to(root).as_posix()
-            elif not (path / "pyvenv.cfg").exists():
-                waiting.append(path)
+            if not entry.is_dir(follow_symlinks=False):
+                yield prefix + entry.name
+            elif not os.path.exists(f"{entry.path}/pyvenv.cfg"):
+                waiting.append(f"{prefix}{entry.name}/")
 
 
-def read_files(root: Path, names: Iterable[str]) -> dict[str, File]:
-    """Read the named files under `root`, within the limits on size and count."""
+def read_files(root: Path, names: Iterable[str], known: Files | None = None) -> dict[str, File]:
+    """Read the named files under `root`, unless `known`, within the limits on size and count."""
 
     files: dict[str, File] = {}
     room = MAX_BYTES
     for name in names:
+        if known and name in known:
+            files[name], room = known[name], room - len(known[name].data)
+            continue
         path = root / name
         if CONTROLS.search(name) or "\t" in name or "\n" in name or "\\" in name or _reserved(name):
             raise Unreadable(f"the name {name!a} cannot be stored in git")
@@ -67,7 +73,7 @@ def read_files(root: Path, names: Iterable[str]) -> dict[str, File]:
             info = path.lstat()
             room -= info.st_size
             if room < 0 or len(files) >= MAX_FILES:
-                raise Unreadable(f"it is over {MAX_BYTES >> 20} MiB or {MAX_FILES:,} files")
+                raise Unreadable(TOO_LARGE)
             if stat.S_ISLNK(info.st_mode):
                 files[name] = File(os.fsencode(path.readlink()), LINK)
             elif stat.S_ISREG(info.st_mode):
@@ -76,6 +82,8 @@ def read_files(root: Path, names: Iterable[str]) -> dict[str, File]:
                 raise Unreadable(f"{name} is not a regular file")
         except OSError as error:
             raise Unreadable(f"{name} cannot be read ({error.strerror})") from None
+    if room < 0 or len(files) > MAX_FILES:
+        raise Unreadable(TOO_LARGE)
     return files
 
 

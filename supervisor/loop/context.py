@@ -1,7 +1,7 @@
 """The parts that the steps work with. supervisor/wiring/context.py puts them together."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from improver.base import Improver
@@ -18,6 +18,7 @@ from supervisor.journal.store import Journal
 from supervisor.loop.evidence.folder import Evidence
 from supervisor.loop.rebuild_gate import MakeGate
 from supervisor.loop.scripts import ScriptWatcher
+from supervisor.loop.worktrees import Worktrees
 from supervisor.redaction import Secrets
 from supervisor.sandboxes.base import Sandbox
 from supervisor.tasks.task import TaskSets
@@ -71,6 +72,7 @@ class RunContext:
     make_model: Callable[[ModelConfig, str], Model] = _no_model  # with the name of its table
     memory: RunMemory | None = None
     scripts: ScriptWatcher | None = None
+    worktrees: Worktrees = field(default_factory=Worktrees)
 
     @property
     def config(self) -> Config:

@@ -133,6 +133,8 @@ def trim_workspace(workspace: Workspace, keep: int, promoted: bool) -> Trim:
                 journal.append(RunPaused())
             trim = plan_trim(workspace, journal.state, keep, promoted)
             apply_trim(journal, trim)
+            if journal.state.proposal is None:  # or else a person is reading it
+                _remove_evidence(workspace)
             return trim
 
     with workspace.locked():
@@ -141,7 +143,12 @@ def trim_workspace(workspace: Workspace, keep: int, promoted: bool) -> Trim:
         except Outage:  # a full disk: what can be made again goes first, so that the record fits
             for part in (workspace.scratch, cache_of(workspace.journal)):
                 remove(part)
-            if (workspace.evidence / MARK).exists():
-                for part in (p for p in workspace.evidence.iterdir() if p.name != MARK):
-                    remove(part)
+            _remove_evidence(workspace)
             return attempt()
+
+
+def _remove_evidence(workspace: Workspace) -> None:
+    """The next run writes it again."""
+    if (workspace.evidence / MARK).exists():
+        for part in (p for p in workspace.evidence.iterdir() if p.name != MARK):
+            remove(part)

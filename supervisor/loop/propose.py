@@ -8,7 +8,6 @@ from pathlib import Path
 from improver.base import Brief, Exhausted, Failed
 from supervisor.errors import LimitReached
 from supervisor.files import Files, remove
-from supervisor.journal.git.worktree import close_worktree, open_worktree
 from supervisor.journal.records import Proposed, Refused, Violation
 from supervisor.loop.context import RunContext
 from supervisor.loop.improver_session import bases_of, call_improver, make_brief, session_folder
@@ -59,13 +58,19 @@ async def edit_challenger(ctx: RunContext, brief: Brief) -> tuple[Files, str, li
     try:
         return await _attempts(ctx, brief)
     finally:
-        close_worktree(ctx.repo, worktree)
+        close_view(ctx, worktree)
 
 
 def open_view(ctx: RunContext, path: Path, commit: str) -> None:
     """Open a worktree of a commit with only the files that the improver may see."""
-    open_worktree(ctx.repo, path, commit, ctx.view.shown(ctx.repo.files(commit)))
+    shown, by_hand = ctx.view.shown(ctx.repo.files(commit)), path == ctx.workspace.proposal
+    ctx.worktrees.open(ctx.repo, path, commit, shown, reuse=not by_hand)
     ctx.view.add_empty_folders(ctx.workspace.strategy, path)
+
+
+def close_view(ctx: RunContext, path: Path) -> None:
+    """Remove a worktree that `open_view` made."""
+    ctx.worktrees.close(ctx.repo, path, ctx.workspace.scratch)
 
 
 async def _attempts(ctx: RunContext, brief: Brief) -> tuple[Files, str, list[Violation]]:

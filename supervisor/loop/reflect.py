@@ -12,7 +12,7 @@ from supervisor.loop.improver_session import call_improver, make_brief, past_of,
 from supervisor.loop.lessons import store
 from supervisor.loop.lessons.draft import MAX_DRAFT
 from supervisor.loop.parallel import gather_all
-from supervisor.loop.propose import open_view
+from supervisor.loop.propose import close_view, open_view
 from supervisor.text import one_line, printable
 
 
@@ -38,7 +38,7 @@ async def _diagnose(ctx: RunContext, candidate: Candidate) -> str:
         ctx.report.say(f"Candidate {candidate.id} has no diagnosis: {one_line(str(error))}")
         return ""
     finally:
-        close_worktree(ctx.repo, worktree)
+        close_view(ctx, worktree)
 
 
 async def write_lessons(ctx: RunContext) -> None:

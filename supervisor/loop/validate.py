@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from supervisor.files import Files, Unreadable, list_folder, read_files
+from supervisor.files import Files, Unreadable
 from supervisor.journal.records import Trial, Violation
 from supervisor.journal.traces import read_trace, trace_text
 from supervisor.journal.unanswered import why_unanswered
@@ -30,7 +30,7 @@ def read_edit(ctx: RunContext, worktree: Path, parent: str) -> Edit:
     """Read a worktree as an edit of `parent`. Returns the files and any violations."""
     old = ctx.repo.files(parent)
     try:
-        edited = read_files(worktree, list_folder(worktree))
+        edited = ctx.worktrees.read(worktree)
     except Unreadable as error:
         return old, [Violation(check="files", message=f"The worktree cannot be used: {error}.")]
     return apply_edit(old, edited, ctx.view, ctx.secrets, ctx.config.strategy.max_bytes)

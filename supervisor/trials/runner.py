@@ -13,6 +13,7 @@ from gates import Arm
 from supervisor.config.workspace import Workspace
 from supervisor.errors import Outage
 from supervisor.files import write_files
+from supervisor.folders import LinkedCopies
 from supervisor.gateway.model import BLOCKED, Exchange, Model, ModelLike
 from supervisor.gateway.server import Gateway, Session
 from supervisor.gateway.usage import Usage
@@ -85,6 +86,7 @@ class TrialRunner:
     access: Access = field(default_factory=Access)
     warm: WarmPool | None = None
     warn: Callable[[str], None] = lambda text: None
+    _copies: LinkedCopies = field(default_factory=LinkedCopies)
 
     async def model_for(self, commit: str) -> Model | None:
         if self.model and self.adapters:
@@ -251,13 +253,16 @@ class TrialRunner:
         return image_mounts(task, self.workspace.path(folder)) if folder else {}
 
     def checkout(self, commit: str) -> Path:
-        if commit not in self._checkouts:
-            folder = self.workspace.scratch / commit
-            write_files(folder, files := self.repo.files(commit))
+        if (tree := self.repo.tree_id(commit)) not in self._checkouts:
+            folder, files = self.workspace.scratch / tree, self.repo.files(commit)
+            # With no sandbox, a trial that changed a linked file would change other strategies.
+            (write_files if self.workspace.config.unsandboxed else self._copies.write)(
+                folder, files
+            )
             self.project.add_mount_points(folder, files)
             View(self.workspace.config.strategy).add_empty_folders(self.workspace.strategy, folder)
-            self._checkouts[commit] = folder
-        return self._checkouts[commit]
+            self._checkouts[tree] = folder
+        return self._checkouts[tree]
 
     def write_examples(self) -> None:
         """Write them now: a large file would hold up the trials under way."""

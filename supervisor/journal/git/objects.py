@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pygit2
-from pygit2.enums import DiffOption, FileMode
+from pygit2.enums import DeltaStatus, DiffOption, FileMode
 
 from supervisor.errors import Outage
 from supervisor.files import File, Files
+from supervisor.folders import LARGE
 from supervisor.git import (
     execute,
     isolated_environment,
@@ -20,6 +21,7 @@ CHAMPION, CHALLENGER = "refs/heads/champion", "refs/heads/challenger"
 # A fixed author and time make a commit's id depend on its content, so a resumed run gets the
 # same ids as an unbroken one. The journal has the real times.
 AUTHOR = pygit2.Signature("supervisor", "supervisor@localhost", 946684800, 0)
+RECENT_TREES = 4
 
 
 class Repo:
@@ -32,9 +34,26 @@ class Repo:
                 _create(path)
         self.path = path
         self._git = pygit2.Repository(str(path))
+        self._recent: dict[pygit2.Oid, Files] = {}  # by tree, the latest used last
 
     def files(self, commit: str) -> dict[str, File]:
-        return dict(walk(self._tree(commit), ""))
+        tree = self._tree(commit)
+        files = self._recent.pop(tree.id, None) or self._read(tree)
+        self._recent = dict([*self._recent.items(), (tree.id, files)][-RECENT_TREES:])
+        return dict(files)
+
+    def _read(self, tree: pygit2.Tree) -> Files:
+        """A large tree is read as a change to the one read before it."""
+        other, known = next(reversed(self._recent.items()), (None, {}))
+        if other is None or len(known) < LARGE:
+            return dict(walk(tree, ""))
+        files = dict(known)
+        changes = list(self._git[other].peel(pygit2.Tree).diff_to_tree(tree).deltas)
+        for gone in (each for each in changes if each.status == DeltaStatus.DELETED):
+            del files[gone.old_file.path]
+        for new in (each.new_file for each in changes if each.status != DeltaStatus.DELETED):
+            files[new.path] = File(self._git[new.id].peel(pygit2.Blob).data, FileMode(new.mode))
+        return dict(sorted(files.items()))  # git's own order
 
     def tree_id(self, commit: str) -> str:
         return str(self._tree(commit).id)
@@ -48,12 +67,18 @@ class Repo:
     def commit(self, files: Files, parents: list[str], message: str) -> str:
         ids = [pygit2.Oid(hex=parent) for parent in parents]
         with _writing(self.path):
-            tree = self._write(files)
+            tree = self._write(files, parents[0] if parents else None)
             return str(self._git.create_commit(None, AUTHOR, AUTHOR, message, tree, ids))
 
-    def _write(self, files: Files) -> pygit2.Oid:
-        index = pygit2.Index()
+    def _write(self, files: Files, parent: str | None) -> pygit2.Oid:
+        index, old = pygit2.Index(), self.files(parent) if parent and len(files) >= LARGE else {}
+        if old and parent:
+            index.read_tree(self._tree(parent))
+        for name in old.keys() - files.keys():
+            index.remove(name)
         for name, file in files.items():
+            if old.get(name) == file:
+                continue
             index.add(
                 pygit2.IndexEntry(name, self._git.create_blob(file.data), FileMode(file.mode))
             )

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -31,6 +32,8 @@ class View:
                 f"supervisor.toml: strategy.editable or readonly: {error}. Write folders with /."
             ) from None
         self._patterns = [*config.editable, *config.readonly]
+        self._is_editable = cache(self._editable.match_file)
+        self._is_readonly = cache(self._readonly.match_file)
 
     def add_empty_folders(self, source: Path, target: Path) -> None:
         """Create the folders that patterns like `skills/**` name; git stores no empty one."""
@@ -41,10 +44,10 @@ class View:
                     (target / folder).mkdir(parents=True, exist_ok=True)
 
     def editable(self, name: str) -> bool:
-        return self.visible(name) and not self._readonly.match_file(name)
+        return self.visible(name) and not self._is_readonly(name)
 
     def visible(self, name: str) -> bool:
-        named = self._editable.match_file(name) or self._readonly.match_file(name)
+        named = self._is_editable(name) or self._is_readonly(name)
         return named and name != ADAPTER_FILE  # the model is not the improver's to choose
 
     def shown(self, files: Files) -> dict[str, File]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from supervisor.errors import BadInput, Outage
 from supervisor.files import remove
+from supervisor.folders import LARGE
 from supervisor.git import (
     execute,
     isolated_environment,
@@ -15,6 +16,8 @@ from supervisor.git import (
 )
 from supervisor.journal.git.objects import Repo
 from supervisor.text import write_atomically
+
+NAMES_AT_ONCE = 500
 
 
 def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
@@ -30,16 +33,35 @@ def run_git(folder: Path, *arguments: str, own: bool = True) -> str:
 
 def open_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -> None:
     """Create a sparse worktree of a commit that holds only the `visible` files."""
+    _add(repo, path, commit, set(visible))
+    run_git(path, "read-tree", "-mu", "HEAD")
+    relink_worktree(repo, path)
+
+
+def open_empty_worktree(repo: Repo, path: Path, commit: str, visible: Iterable[str]) -> None:
+    """The same worktree, for a caller that will put the files there itself."""
+    hidden = _add(repo, path, commit, set(visible))
+    run_git(path, "read-tree", "HEAD")
+    for start in range(0, len(hidden), NAMES_AT_ONCE):
+        run_git(path, "update-index", "--skip-worktree", "--", *hidden[start:][:NAMES_AT_ONCE])
+    relink_worktree(repo, path)
+
+
+def _add(repo: Repo, path: Path, commit: str, visible: set[str]) -> list[str]:
+    """Register a sparse worktree with nothing checked out, and return the hidden files."""
     close_worktree(repo, path)
     repo.clear_locks()
     run_git(repo.path, "worktree", "add", "--quiet", "--detach", "--no-checkout", str(path), commit)
     # Not cone mode: that always shows the files at the root.
     run_git(path, "sparse-checkout", "set", "--no-cone", "!/*")
-    patterns = ("/" + re.sub(r"([\\*?\[ ])", r"\\\1", name) + "\n" for name in visible)
+    hidden = [name for name in repo.files(commit) if name not in visible]
+    # git tries every pattern on every file, so a large strategy lists what it hides instead.
+    inverted = len(visible) >= LARGE and len(hidden) < len(visible)
+    first, mark, names = ("/*", "!/", hidden) if inverted else ("!/*", "/", sorted(visible))
+    patterns = (mark + re.sub(r"([\\*?\[ ])", r"\\\1", name) + "\n" for name in names)
     listing = repo.path / "worktrees" / path.name / "info" / "sparse-checkout"
-    listing.write_text("!/*\n" + "".join(patterns), encoding="utf-8")
-    run_git(path, "read-tree", "-mu", "HEAD")
-    relink_worktree(repo, path)
+    listing.write_text(f"{first}\n" + "".join(patterns), encoding="utf-8")
+    return hidden
 
 
 def relink_worktree(repo: Repo, path: Path) -> None:

@@ -7,6 +7,7 @@ tasks, not this check, are what make pasting useless.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 from supervisor.files import Files
 from supervisor.journal.records import Violation
@@ -25,12 +26,15 @@ def find_pasted(parent: Files, files: Files, tasks: Sequence[Task]) -> list[Viol
     marks = defaultdict(list)
     for what, mark, beside in _marks(tasks):
         marks[mark].append((what, beside))
-    before, found = fold("\n".join(file.text for file in parent.values())), dict[str, str]()
+    before = cache(lambda: fold("\n".join(file.text for file in parent.values())))
+    found: dict[str, str] = {}
     for name, file in files.items():
+        if file == parent.get(name):
+            continue
         lines = [(number, fold(line)) for number, line in added_lines(parent.get(name), file)]
         added = " ".join(line for _, line in lines)  # joined, so that wrapping hides nothing
         matcher = TextMatcher(filter(added.__contains__, marks if added else ()), exact=True)
-        known = {match.text for match in matcher.find(before)}
+        known = {match.text for match in matcher.find(before())} if any(matcher.find(added)) else ()
         for match in (each for each in matcher.find(added) if each.text not in known):
             for what, beside in marks[match.text]:
                 if not beside or _is_near(beside, added, match):

@@ -1,6 +1,7 @@
 """Refuse an edit that removes a template's placeholder, whose text the model would then miss."""
 
 import re
+from functools import cache
 from pathlib import PurePosixPath
 
 from supervisor.files import Files
@@ -21,15 +22,17 @@ def lost_placeholders(parent: Files, files: Files) -> list[Violation]:
     It counts only if no template has it any more, while unchanged or unseen code may still fill it.
     An edit that also changes that code is taken to be deliberate.
     """
-    kept = {name for path in files if _is_template(path) for name in _found(files[path].text)}
+    kept = cache(lambda: {n for p in files if _is_template(p) for n in _found(files[p].text)})
     violations = []
     for path, file in parent.items():
-        if not _is_template(path) or file == files.get(path):
+        if file == files.get(path) or not _is_template(path):
             continue
         lost = [
             written
             for name, written in _found(file.text).items()
-            if name not in kept and _still_filled(name, parent, files)
+            if name not in _found(files[path].text if path in files else "")
+            and name not in kept()
+            and _still_filled(name, parent, files)
         ]
         if lost:
             message = (

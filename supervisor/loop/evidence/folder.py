@@ -9,7 +9,8 @@ from pathlib import Path
 from improver import base
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
-from supervisor.files import remove
+from supervisor.files import File, remove
+from supervisor.folders import LinkedCopies
 from supervisor.journal.git.objects import Repo
 from supervisor.journal.git.view import View
 from supervisor.journal.records import Trial
@@ -58,6 +59,7 @@ class Evidence:
     tasks: TaskSets
     _stamps: dict[str, object] = field(default_factory=dict)
     _trials: dict[str, list[base.Trial]] = field(default_factory=dict)  # by folder
+    _copies: LinkedCopies = field(default_factory=LinkedCopies)
 
     @property
     def parent_trials(self) -> list[base.Trial]:
@@ -112,6 +114,8 @@ class Evidence:
             if commit:
                 self._source(folder, commit)
                 self._results(folder, shown, {})
+            else:
+                remove(self.workspace.evidence / folder)
 
         self._part(folder, (commit, len(shown)), write)
 
@@ -120,7 +124,9 @@ class Evidence:
 
     def _part(self, name: str, stamp: object, write: Callable[[], None]) -> None:
         if self._stamps.get(name) != stamp:
-            remove(self.workspace.evidence / name)
+            for entry in list((self.workspace.evidence / name).glob("*")):
+                if entry.name != "source":  # which has its own stamp
+                    remove(entry)
             write()
             self._stamps[name] = stamp
 
@@ -145,8 +151,12 @@ class Evidence:
         return [t for t in own if (t.purpose, t.split) != ("race", "train") and not t.set_aside]
 
     def _source(self, folder: str, commit: str) -> None:
-        for name, file in self.view.shown(self.repo.files(commit)).items():
-            self._put(f"{folder}/source/{name}", file.data)
+        root = self.workspace.evidence / folder / "source"
+        if self._stamps.get(f"{folder}/source") != commit or not root.exists():
+            shown = self.view.shown(self.repo.files(commit))
+            remove(root)
+            self._copies.write(root, {name: File(file.data) for name, file in shown.items()})
+            self._stamps[f"{folder}/source"] = commit
 
     def _candidate(self, candidate: Candidate) -> None:
         folder, proposed = f"candidates/{candidate.id}", candidate.proposed
