@@ -132,7 +132,7 @@ def require_room(folder: Path) -> None:
 
 def remove(path: Path) -> None:
     """Delete a file or folder, even one that sandboxed code has made unreadable."""
-    if path.is_symlink() or path.is_file():
+    if path.is_symlink() or (path.exists() and not path.is_dir()):  # rmtree would open a pipe
         path.unlink()
     shutil.rmtree(path, ignore_errors=True)
     if path.exists():

@@ -66,7 +66,8 @@ class SetAside:
         """The reason to record. Raises Outage if so many fail that the fault is not the tasks'."""
         name, reason = f"{spec.split}/{spec.task}", self.runner.secrets.hide(one_line(reason, 600))
         failed = {*self.state.set_aside, name}
-        if len(failed) > max(ALWAYS_ALLOWED, len({*self.state.durations, name}) // 2):
+        many = len(failed) > max(ALWAYS_ALLOWED, len({*self.state.durations, name}) // 2)
+        if many or all(f"{spec.split}/{t}" in failed for t in self.runner.tasks.of(spec.split)):
             raise Outage(f"Most of the tasks tried cannot be scored, such as {spec.task}. {reason}")
         self._warn(spec, reason)
         return reason

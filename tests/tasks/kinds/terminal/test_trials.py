@@ -154,3 +154,14 @@ def test_tasks_check_names_bad_tasks(live):
     assert why["free"] == "trivial: an idle agent scores 1"
     assert why["silent"].startswith("broken") and "'nan'" in why["silent"]
     assert found["without_reference"] == 1
+
+
+def test_tests_that_cannot_download_their_tools_are_refused_before_any_trial(live):
+    script = "# curl https://example.invalid\nuvx pytest\n" + passes_if("[ -f /app/done ]")
+    live.task(test=script)
+    said = live.toy.run(1, code=2)
+    assert "download their tools (`uvx pytest`)" in said and "network = true" in said
+    assert live.toy.state.trials == 0
+    live.task(test=script, files={"solution/solve.sh": "touch /app/done\n"})
+    live.toy.run(0, "--max-trials", 1)
+    assert live.toy.state.trials == 1
