@@ -4,10 +4,11 @@ import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from supervisor.errors import Outage
+from supervisor.errors import BadInput, Outage, SupervisorError
 from supervisor.text import CONTROLS, partial_of, write_atomically
 
 MAX_BYTES = 64 << 20
@@ -121,6 +122,22 @@ def _give_to_owner(root: Path, name: Path) -> None:
     for path in (root / each for each in (name, *name.parents)):
         if path.lstat().st_uid == 0:
             os.lchown(path, owner.st_uid, owner.st_gid)
+
+
+def explained(error: OSError) -> SupervisorError:
+    """The error to show for a failure of the operating system's."""
+    theirs = isinstance(error, PermissionError) and isinstance(error.filename, str)
+    return (theirs and not_yours(Path(error.filename))) or Outage(f"{error}.")
+
+
+def not_yours(path: Path) -> BadInput | None:
+    """An error if another user owns a path, or the nearest folder above it that can be seen."""
+    for each in (path, *path.absolute().parents):
+        with suppress(OSError):
+            if (owner := each.stat().st_uid) == os.geteuid():
+                return None
+            return BadInput(f"{each} belongs to user {owner}. Run as that user.")
+    return None
 
 
 def require_room(folder: Path) -> None:

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from supervisor.config.workspace import Workspace
-from supervisor.errors import BadInput, Outage, SupervisorError
+from supervisor.errors import BadInput, SupervisorError
+from supervisor.files import explained
 from supervisor.redaction import Secrets
 
 Location = str | PathLike[str]
@@ -32,7 +33,7 @@ def typed_errors() -> Iterator[None]:
     except BrokenPipeError:  # the caller's own output
         raise
     except OSError as error:
-        raise Outage(f"{error}.") from error
+        raise explained(error) from error
 
 
 def require_count(name: str, value: object, least: int) -> None:

@@ -8,8 +8,6 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -36,7 +34,8 @@ from supervisor.cli import (
     triage,
     tune,
 )
-from supervisor.errors import BadInput, Outage, SupervisorError
+from supervisor.errors import Outage, SupervisorError
+from supervisor.files import explained
 from supervisor.text import printable
 
 app = typer.Typer(
@@ -72,26 +71,27 @@ def _guarded(command: Callable[..., None]) -> Callable[..., None]:
             command(**arguments)
             sys.stdout.flush()
         except SupervisorError as error:
-            halted = f"Halted. {error} {RESUME}" if isinstance(error, Outage) else None
-            _exit(error.exit_code, halted or f"{'' if error.exit_code else 'Stopped: '}{error}")
+            _exit_with(error)
         except KeyboardInterrupt:
             _exit(130, f"Interrupted. {RESUME}")
         except BrokenPipeError:  # as with `| head`
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         except OSError as error:
-            if error.errno == errno.EIO and _terminal_closed():
-                _exit(130, "")
-            if isinstance(error, PermissionError) and (owner := _other_owner(error.filename)):
-                _exit(BadInput.exit_code, f"{error.filename} belongs to {owner}. Run as that user.")
-            _exit(Outage.exit_code, f"Halted. {error}. {RESUME}")
+            _exit_with(explained(error))
 
     return guarded
+
+
+def _exit_with(error: SupervisorError) -> None:
+    halted = f"Halted. {error} {RESUME}" if isinstance(error, Outage) else None
+    _exit(error.exit_code, halted or f"{'' if error.exit_code else 'Stopped: '}{error}")
 
 
 def _exit(code: int, message: str) -> None:
     from supervisor.redaction import Secrets
 
     if _terminal_closed():  # or Python's last flush would fail, and make the exit code 120
+        code = 130
         for stream in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     print(printable(Secrets().hide(message)), file=sys.stderr)
@@ -105,15 +105,6 @@ def _terminal_closed() -> bool:
     except OSError as error:
         return error.errno == errno.EIO
     return False
-
-
-def _other_owner(name: object) -> str | None:
-    """Who owns a path, or the nearest folder above it that can be seen, if another user does."""
-    path = Path(name).absolute() if isinstance(name, str | Path) else None
-    for each in (path, *path.parents) if path else ():
-        with suppress(OSError):
-            return None if (owner := each.stat().st_uid) == os.geteuid() else f"user {owner}"
-    return None
 
 
 _command: Callable[..., None]

@@ -44,7 +44,8 @@ def load_trace(data: bytes) -> Json:
 
 def _share_requests(trace: Json) -> tuple[Json, int]:
     places: dict[str, int] = {}
-    shared, exchanges, saved = [], [], 0
+    shared: list[Any] = []
+    exchanges, saved = [], 0
 
     def place(value: Any) -> int:
         nonlocal saved

@@ -38,7 +38,8 @@ class SetAside:
         if not (blocked := self._blocked(trial)):
             return trial
         # A candidate that could set tasks aside could hide what it breaks.
-        if spec.commit not in (self.state.champion, self.state.challenger) or self._must_pass(spec):
+        own = spec.commit in (self.state.champion, self.state.challenger)
+        if not own or self._must_pass(spec) or self._scored_before(trial):
             self.runner.warn(f"{spec.split} task {spec.task} scored 0. {blocked}")
             return trial
         return trial.model_copy(update={"set_aside": self._allowed(spec, blocked)})
@@ -51,8 +52,8 @@ class SetAside:
         return self.runner.tasks.of(spec.split)[spec.task].must_pass
 
     def _blocked(self, trial: Trial) -> str | None:
-        """Why the provider would not answer, if that lost a task that was never answered yet."""
-        if trial.score or not trial.blocked or self._scored_before(trial):
+        """Why the provider would not answer, if that lost the task."""
+        if trial.score or not trial.blocked:
             return None
         calls = read_trace(self.runner.workspace.traces, trial)["exchanges"]
         reply = next(each["reply"] for each in calls if each["reply"]["status"] == BLOCKED)

@@ -132,8 +132,7 @@ async def _context(
         runner.warn = warn
         await connect_agent(runner, sandbox, toolchain, make_model, stack)
         limit, scripts = partial(limit_reached, state), ScriptWatcher(workspace)
-        run_trial = SetAside(state, runner, scripts.guard(runner.run)).run
-        run_trial = after_preflight(runner, run_trial)
+        run_trial = after_preflight(runner, SetAside(state, runner, scripts.guard(runner.run)).run)
         ctx = RunContext(
             workspace=workspace,
             tasks=tasks,

@@ -65,3 +65,11 @@ def test_the_embedded_models_threads_can_be_set(tmp_path):
     (file := tmp_path / "m.gguf").touch()
     provider = LocalProvider(file, ModelConfig(threads=3), 1, cores=Cores(8))
     assert [server._settings["threads"] for server in provider._servers] == [3]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder away")
+def test_root_in_another_users_workspace_is_one_line_too(toy):
+    toy.run(0, "--max-trials", 1)
+    for path in (toy.root, *toy.root.rglob("*")):
+        os.lchown(path, 1234, 1234)
+    assert "belongs to user 1234" in toy.run(1, code=2)

@@ -15,9 +15,10 @@ from pathlib import Path
 from tests.improver.server import Server, Turn
 from tests.support import HARNESS, Toy
 
+# It repeats itself, so that its traces are packed.
 ASK = """\
 import json, os, urllib.request as http
-body = json.dumps({"messages": [{"role": "user", "content": "Hi"}]}).encode()
+body = json.dumps({"messages": [{"role": "user", "content": "Hi " * 999}] * 20}).encode()
 key = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
 http.urlopen(http.Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, key))
 """

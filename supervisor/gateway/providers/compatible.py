@@ -118,4 +118,6 @@ def _conversation_id(body: Json) -> str:
     asked = (
         [m for m in turns if as_table(m).get("role") == "user"] if isinstance(turns, list) else []
     )
-    return digest(max(strings(asked[0] if asked else turns), key=len, default=""))[:32]
+    return digest(max(strings(asked[0].get("content") if asked else turns), key=len, default=""))[
+        :32
+    ]

@@ -9,7 +9,7 @@ import pygit2
 from pygit2.enums import DeltaStatus, DiffOption, FileMode
 
 from supervisor.errors import Outage
-from supervisor.files import File, Files
+from supervisor.files import File, Files, not_yours
 from supervisor.folders import LARGE
 from supervisor.git import (
     execute,
@@ -33,7 +33,10 @@ class Repo:
             with _writing(path):
                 _create(path)
         self.path = path
-        self._git = pygit2.Repository(str(path))
+        try:
+            self._git = pygit2.Repository(str(path))
+        except pygit2.GitError as error:  # git refuses another user's repository, even to root
+            raise not_yours(path) or Outage(f"{path} cannot be opened: {error}.") from None
         self._recent: dict[pygit2.Oid, Files] = {}  # by tree, the latest used last
 
     def files(self, commit: str) -> dict[str, File]:
