@@ -179,10 +179,10 @@ def main() -> None:
     state, saved = read_state(workspace.journal), workspace.root / "gepa" / "result.json"
     if not state.run or state.run.reason is None:
         sys.exit("Finish `supervisor run` in the workspace first: it sets GEPA's budget.")
-    if not saved.exists():
-        saved.write_text(json.dumps(run_gepa(workspace, len(run_trials(state)), saved.parent)))
     if not state.looks:
         subprocess.run([sys.executable, "-m", "supervisor", "test"], cwd=workspace.root, check=True)
+    if not saved.exists():
+        saved.write_text(json.dumps(run_gepa(workspace, len(run_trials(state)), saved.parent)))
     report(workspace, json.loads(saved.read_text()))
 
 

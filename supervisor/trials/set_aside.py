@@ -32,14 +32,14 @@ class SetAside:
         try:
             trial = await self.run_trial(spec)
         except BrokenTask as error:
-            if self._must_pass(spec):  # the gate could no longer protect it
+            if self._needed(spec):
                 raise
             return self.runner.skipped(spec, self._allowed(spec, str(error)))
         if not (blocked := self._blocked(trial)):
             return trial
         # A candidate that could set tasks aside could hide what it breaks.
         own = spec.commit in (self.state.champion, self.state.challenger)
-        if not own or self._must_pass(spec) or self._scored_before(trial):
+        if not own or self._needed(spec) or self._scored_before(trial):
             self.runner.warn(f"{spec.split} task {spec.task} scored 0. {blocked}")
             return trial
         return trial.model_copy(update={"set_aside": self._allowed(spec, blocked)})
@@ -48,8 +48,11 @@ class SetAside:
         self._warn(spec, reason)
         return self.runner.skipped(spec, reason)
 
-    def _must_pass(self, spec: TrialSpec) -> bool:
-        return self.runner.tasks.of(spec.split)[spec.task].must_pass
+    def _needed(self, spec: TrialSpec) -> bool:
+        """Whether the gate must protect it, or it is the last task left of its split."""
+        tasks, aside = self.runner.tasks.of(spec.split), self.state.set_aside
+        last = all(name == spec.task or f"{spec.split}/{name}" in aside for name in tasks)
+        return last or tasks[spec.task].must_pass
 
     def _blocked(self, trial: Trial) -> str | None:
         """Why the provider would not answer, if that lost the task."""
@@ -67,8 +70,7 @@ class SetAside:
         """The reason to record. Raises Outage if so many fail that the fault is not the tasks'."""
         name, reason = f"{spec.split}/{spec.task}", self.runner.secrets.hide(one_line(reason, 600))
         failed = {*self.state.set_aside, name}
-        many = len(failed) > max(ALWAYS_ALLOWED, len({*self.state.durations, name}) // 2)
-        if many or all(f"{spec.split}/{t}" in failed for t in self.runner.tasks.of(spec.split)):
+        if len(failed) > max(ALWAYS_ALLOWED, len({*self.state.durations, name}) // 2):
             raise Outage(f"Most of the tasks tried cannot be scored, such as {spec.task}. {reason}")
         self._warn(spec, reason)
         return reason

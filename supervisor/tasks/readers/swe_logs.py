@@ -62,6 +62,8 @@ def unittest_log(text: str) -> Iterator[Result]:
     """Parse verbose unittest output, where a test may print between its name and its result."""
     waiting = None
     for line in text.splitlines():
+        if summary := re.match(r"(FAIL|ERROR): (test\w* \([\w.]+\))", line):  # as for a subtest
+            yield Result(summary[2], UNITTEST[summary[1]])
         name, dots, rest = line.strip().partition(" ... ")
         if dots or name.endswith(" ..."):
             waiting = name.removesuffix(" ...")
