@@ -25,19 +25,25 @@ def run(
     plateau: int | None = None,
     drop_pending: bool = False,
     progress: Callback | None = None,
+    max_new_dollars: float | None = None,
+    start_over: bool = False,
 ) -> Status:
     """Proposes and judges so many more candidates. After an interruption the same call resumes.
 
     The limits replace those in [limits]. Reaching one is a normal end: see `Status.run.stopped`.
+    `max_dollars` counts the workspace's whole life, and `max_new_dollars` only this call.
     """
     from supervisor.api.blocking import blocking
-    from supervisor.wiring.commands import run_loop
+    from supervisor.wiring.commands import run_loop, with_new_dollars
 
     require_count("iterations", iterations, 0)
     limits = {"dollars": max_dollars, "trials": max_trials, "minutes": max_minutes}
     with workspace_at(folder) as workspace:
         limited = workspace.overriding("limits", **limits, plateau=plateau)
-        return Status(**blocking(partial(run_loop, limited, iterations, drop_pending), progress))
+        if max_new_dollars is not None:
+            limited = with_new_dollars(limited, max_new_dollars)
+        work = partial(run_loop, limited, iterations, drop_pending, start_over=start_over)
+        return Status(**blocking(work, progress))
 
 
 def status(folder: Location = ".") -> Status:
@@ -129,4 +135,5 @@ def report(folder: Location = ".", output: Location | None = None) -> Report:
     from supervisor.reports.html.output import write_report
 
     with workspace_at(folder) as workspace:
-        return Report(**write_report(workspace, None if output is None else Path(output)))
+        path = None if output is None else Path(output)
+        return Report(**write_report(workspace, path, partial(audit, workspace.root)))

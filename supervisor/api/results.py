@@ -68,6 +68,13 @@ class Run(Result):
     stopped: str | None
 
 
+class Halt(Result):
+    """When a run halted, in seconds since 1970, and the command that resumes it."""
+
+    at: float
+    resume: str
+
+
 class Spend(Result):
     """Model usage in all, and by role. `dollars` is None where no price is known."""
 
@@ -113,6 +120,8 @@ class Status(Result):
     awaiting: int | None
     baselines: int
     run: Run | None
+    halted: str | None = None  # why, until a run next starts
+    halt: Halt | None = None
     spend: Spend
     error_budget: ErrorBudget
     rehearings_owed: list[int]

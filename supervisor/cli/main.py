@@ -27,6 +27,7 @@ from supervisor.cli import (
     replay,
     report,
     run,
+    save,
     status,
     study,
     tasks,
@@ -34,11 +35,13 @@ from supervisor.cli import (
     triage,
     tune,
 )
+from supervisor.cli.groups import GroupedCommands
 from supervisor.errors import Outage, SupervisorError
 from supervisor.files import explained
 from supervisor.text import printable
 
 app = typer.Typer(
+    cls=GroupedCommands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -109,18 +112,11 @@ def _terminal_closed() -> bool:
 
 _command: Callable[..., None]
 for _command in (
-    *(
-        init.init,
-        doctor.doctor,
-        doctor.check_provider,
-        plan.plan,
-        run.run,
-        status.status,
-        status.show,
-    ),
-    *(status.frontier, test.test, run.apply, compare.compare),
+    *(init.init, doctor.doctor, doctor.check_provider, plan.plan, run.run, run.apply, test.test),
+    *(status.status, status.show, status.frontier, compare.compare),
     *(log.log, log.diff, log.export, report.report, replay.replay, audit.audit),
     *(pr.pr, approve.approve, approve.revert, approve.renew, gc.gc),
+    *(save.save, save.restore, save.verify),
     *(propose.propose, propose.attempt, propose.submit, propose.reflect),
     *(study.study, triage.triage, tune.tune),
 ):

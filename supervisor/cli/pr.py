@@ -46,5 +46,7 @@ def pr(
         print_json({"dry_run": dry_run, **asdict(outcome), "events": events})
     elif lines := outcome.lines():
         say(*lines)
+        if any(item.url and item.action != "unchanged" for item in outcome.pulls):
+            say("Next: `supervisor save`, so that reviewers can verify them in their own clones.")
     if outcome.problems:
         raise CheckFailed("\n".join(outcome.problems))

@@ -44,6 +44,7 @@ def report(
 
 
 def _serve(workspace: "Workspace", port: int, as_json: bool) -> None:
+    from supervisor import api
     from supervisor.reports.html.serve import serve
 
     def ready(url: str) -> None:
@@ -53,4 +54,4 @@ def _serve(workspace: "Workspace", port: int, as_json: bool) -> None:
             say(f"Following {workspace.root} at {url}", "Ctrl-C stops it.")
         sys.stdout.flush()
 
-    serve(workspace, port, ready)
+    serve(workspace, port, ready, lambda: api.audit(workspace.root))

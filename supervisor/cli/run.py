@@ -33,6 +33,12 @@ def run(
         bool, typer.Option("--drop-pending", help="Give up on the unfinished candidate first.")
     ] = False,
     as_json: Json = False,
+    max_new_dollars: Annotated[
+        float | None, typer.Option(help="Stop when this command has spent this much.")
+    ] = None,
+    start_over: Annotated[
+        bool, typer.Option("--start-over", help="Begin a new record, though an old one is lost.")
+    ] = False,
 ) -> None:
     """Propose, judge and learn. After an interruption the same command carries on."""
     from supervisor import api
@@ -46,6 +52,8 @@ def run(
             plateau=plateau,
             drop_pending=drop_pending,
             progress=progress,
+            max_new_dollars=max_new_dollars,
+            start_over=start_over,
         )
     if as_json:
         print_json(status)

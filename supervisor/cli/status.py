@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from supervisor.cli.common import Json, here, print_json, say, table
+from supervisor.cli.common import Json, here, print_json, say, table, when
 from supervisor.errors import BadInput, CheckFailed
 from supervisor.text import one_line, plural, some
 
@@ -64,6 +64,9 @@ def _summary(status: "Status", champion: str) -> Iterator[str]:
         yield SHOWN
     if run := status.run:
         yield f"Last run: {run.stopped or 'unfinished'} ({run.done} of {run.iterations})"
+    if halt := status.halt:
+        yield f"Halted at {when(halt.at)}: {status.halted}"
+        yield f"Once that is fixed, `{halt.resume}` carries on."
 
 
 def _outcome(candidate: "Candidate | results.Candidate") -> str:

@@ -4,7 +4,7 @@ import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from supervisor.config.table import Positive, Table, Url
 
@@ -54,4 +54,5 @@ class ReviewConfig(Table):
     branch_prefix: GitName = "supervisor"
     repository: Annotated[str, AfterValidator(_repository)] | None = None
     api_url: Annotated[Url, AfterValidator(_safe_for_a_token)] | None = None
+    examples: Annotated[int, Field(ge=0, le=20)] = 3
     token_env: Annotated[str, AfterValidator(_variable)] | None = None

@@ -5,11 +5,10 @@ from dataclasses import asdict
 from typing import Any
 
 from supervisor.errors import BadInput
-from supervisor.experiments.separate_record import studies_on_sealed_tasks
 from supervisor.journal.records import Looked
 from supervisor.loop.context import RunContext
 from supervisor.loop.sync import setup_of
-from supervisor.reports.sealed_result import ArmResult, paired_result
+from supervisor.reports.sealed_result import ArmResult, paired_result, studies_on_sealed_tasks
 from supervisor.reports.status import validation_shown
 from supervisor.text import digest
 from supervisor.trials.runner import TrialSpec
@@ -28,7 +27,8 @@ async def evaluate_sealed(
     order = sorted(ctx.tasks.test)
     random.Random(f"test {ctx.config.seed}").shuffle(order)
     # Recorded trials are reused while nothing that they depend on has changed.
-    setup = digest([setup_of(ctx.workspace, ctx.tasks), [ctx.tasks.test[n].row for n in order]])
+    parts = setup_of(ctx.workspace, ctx.tasks)
+    setup = digest([parts, [ctx.tasks.test[n].row for n in order]])
     setup = digest([setup, ctx.memory.version]) if ctx.memory else setup
     chosen, arms = order[:limit], {}
     commits = {"first": state.first, "champion": state.champion}
@@ -42,7 +42,16 @@ async def evaluate_sealed(
         ]
         arms[arm] = await ctx.run_trials(f"sealed tasks, {arm}", specs)
     also = commits.get("challenger")
-    ctx.journal.append(Looked(commits=[state.first, state.champion], model=model, challenger=also))
+    ctx.journal.append(
+        Looked(
+            commits=[state.first, state.champion],
+            model=model,
+            challenger=also,
+            setup=parts,
+            batches=[arms[arm][0].batch for arm in ("first", "champion")],
+            indices=[trial.index for trial in arms["first"]],
+        )
+    )
     result = paired_result(arms["first"], arms["champion"])
     lead = paired_result(arms["champion"], arms.get("challenger", []))
     assert result

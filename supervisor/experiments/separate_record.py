@@ -14,6 +14,7 @@ from supervisor.journal.records import RunEnded, RunStarted
 from supervisor.journal.store import read_state
 from supervisor.loop.context import RunContext
 from supervisor.redaction import Secrets
+from supervisor.reports.sealed_result import studies_on_sealed_tasks as studies_on_sealed_tasks
 from supervisor.trials.memory.run_memory import memory_file
 
 
@@ -47,13 +48,6 @@ async def within_limits(ctx: RunContext, work: Awaitable[None]) -> None:
         ctx.report.say(f"Stopped: {limit}. The same command carries on.")
     else:
         ctx.journal.append(RunEnded(reason="done"))
-
-
-def studies_on_sealed_tasks(workspace: Workspace) -> list[str]:
-    """The names of the studies that use the sealed tasks. Each is a test-set evaluation too."""
-    journals = sorted((workspace.state / "studies").glob("*/journal.sqlite"))
-    plans = {path.parent.name: read_state(path).noted.get("plan", {}) for path in journals}
-    return [name for name, plan in plans.items() if plan.get("split") == "test"]
 
 
 def study_workspace(workspace: Workspace, name: str) -> Workspace:

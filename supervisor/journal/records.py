@@ -15,6 +15,7 @@ Role = Literal["task", "improver", "user", "judge"]
 BY_HAND = "by hand"
 REHEARING = "rehearing"
 TUNING = "tune"
+SETTINGS = "settings"  # the name of the Noted record that says which settings are in force
 TRAINING = "train:"  # in a race's verdict, before a training task's id, which validation may share
 
 
@@ -88,6 +89,13 @@ class RunEnded(Record):
     """The run stopped, for this reason."""
 
     reason: str
+
+
+class Halted(Record):
+    """An outage or bad input stopped `run --iterations N`. It holds until a run next starts."""
+
+    reason: str
+    iterations: int
 
 
 class Spent(Record):
@@ -373,7 +381,7 @@ class Distilled(Record):
 
 
 class Noted(Record):
-    """A fact of a study or a triage, such as its plan. The latest of each name holds."""
+    """A named fact, such as the settings or a study's plan. The latest of each name holds."""
 
     name: str
     value: dict[str, Any]
@@ -385,6 +393,9 @@ class Looked(Record):
     commits: list[str]
     model: str | None = None
     challenger: str | None = None  # if it was run too
+    setup: dict[str, str] = {}  # as in Configured
+    batches: list[str] = []  # one for each of `commits`
+    indices: list[int] = []  # the trials that it used, of those in each batch
 
 
 KINDS: dict[str, type[Record]] = {

@@ -80,6 +80,9 @@ class State:
     trial_seconds: float = 0.0
     proposal_bases: list[int] = field(default_factory=list)  # see ProposalOpened
     set_aside: dict[str, str] = field(default_factory=dict)  # why, by split/task; until a new run
+    halt: r.Halted | None = None
+    halted_at: float = 0.0
+    settings: dict[int, dict[str, Any]] = field(default_factory=dict)  # by epoch, where recorded
 
     @property
     def pending(self) -> Candidate | None:
@@ -137,7 +140,7 @@ class State:
     @property
     def champion_id(self) -> int:
         """The last step promoted in this epoch, or 0 for the strategy of its baseline."""
-        promoted = (c for c in self.promotions[::-1] if self._promoted_in(c) == self.epoch)
+        promoted = (c for c in self.promotions[::-1] if self.promoted_in(c) == self.epoch)
         return next((candidate.id for candidate in promoted), 0)
 
     @property
@@ -203,13 +206,15 @@ class State:
             case r.RunStarted() if record.resumed and running:
                 running.ending = running.ending if record.limits == running.limits else ""
                 running.limits, self.in_run = record.limits, True
-                running.parallel = record.parallel
+                running.parallel, self.halt = record.parallel, None
             case r.RunStarted():
                 self.run = Run(record.iterations, record.limits, self.iterations)
-                self.run.parallel, self.set_aside = record.parallel, {}
+                self.run.parallel, self.set_aside, self.halt = record.parallel, {}, None
                 self.in_run, self.run.dollars_before = True, self.usage.dollars or 0.0
             case r.RunEnded() if running:
                 running.reason, self.in_run = record.reason, False
+            case r.Halted():
+                self.halt, self.halted_at = record, at
             case r.RunPaused():
                 self.in_run, self.refused = False, []  # an unfinished proposal starts again
             case r.Approved():
@@ -224,6 +229,8 @@ class State:
                 self.distilled[record.trial] = record
             case r.Noted():
                 self.noted[record.name] = record.value
+                if record.name == r.SETTINGS:
+                    self.settings[self.epoch] = record.value
             case r.Looked():
                 self.looks.append(record)
             case r.LessonsWritten():
@@ -313,11 +320,11 @@ class State:
         for step in steps:
             step.held = False
         self.champion, self.climb.held = steps[-1].commit, []
-        if self._promoted_in(candidate) != self.epoch:
+        if self.promoted_in(candidate) != self.epoch:
             self._new_epoch()
 
-    def _promoted_in(self, candidate: Candidate) -> int:
-        """A step may be heard in a later epoch than it was proposed in."""
+    def promoted_in(self, candidate: Candidate) -> int:
+        """The epoch of a step's last hearing, which may be later than it was proposed in."""
         heard = (h for h in self.climb.hearings[::-1] if candidate.id in h.opened.steps)
         return next((hearing.epoch for hearing in heard), candidate.epoch)
 
@@ -342,13 +349,15 @@ class State:
         again = [candidate.id for candidate in fallen if candidate is not subject]
         self.rehearings = again + unproven + owed + self.rehearings
         moved, self.champion = self.champion != record.champion, record.champion
-        if moved and self._promoted_in(subject) != self.epoch:
+        if moved and self.promoted_in(subject) != self.epoch:
             self._new_epoch()
 
     def _new_epoch(self) -> None:
         self.epoch += 1
         self.epoch_start, self.setups[self.epoch] = self.champion, self.setup
         self.seeds[self.epoch] = self.panel.seed if self.panel else 0
+        if r.SETTINGS in self.noted:
+            self.settings[self.epoch] = self.noted[r.SETTINGS]
         self.climb.forget_scores()
         self.set_aside = {}
         for at in (number - 1 for number in self.open):

@@ -1,5 +1,6 @@
 """A raw trace as plain text that grep and a reader can both follow."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from supervisor.text import one_line, plural, size
 
 Json = dict[str, Any]
 SERVICE_BODY = 1000
+WITHHELD = "withheld.json"
 
 
 def read_trace(traces: Path, trial: Trial) -> Json:
@@ -24,6 +26,13 @@ def read_trace(traces: Path, trial: Trial) -> Json:
         return load_trace((traces / trial.trace).read_bytes())
     except (OSError, ValueError, LookupError, TypeError):
         return {}
+
+
+def withheld_traces(state: Path) -> set[str]:
+    """The traces that a restored record lacks, because `save` left them out."""
+    path = state / WITHHELD
+    names = json.loads(path.read_bytes()) if path.exists() else []
+    return {name for name in names if not (state / "traces" / name).exists()}
 
 
 def trace_text(trial: Trial, trace: Json) -> str:

@@ -12,17 +12,20 @@ from supervisor.gateway.local.download import local_file
 from supervisor.journal.git.objects import CHALLENGER, CHAMPION, Repo
 from supervisor.journal.git.source import read_strategy, write_strategy
 from supervisor.journal.records import (
+    SETTINGS,
     Applied,
     Configured,
     EditAdopted,
     EditNoticed,
     Imported,
+    Noted,
     Panel,
 )
 from supervisor.journal.state import State
 from supervisor.journal.store import Journal
 from supervisor.loop.context import RunContext
 from supervisor.loop.lessons.store import refresh_lessons
+from supervisor.loop.lost_record import require_record
 from supervisor.loop.restack import drop_steps, drop_unproven_adapters
 from supervisor.loop.scripts import grader_scripts, harness_files
 from supervisor.redaction import Secrets
@@ -46,7 +49,7 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     config, gate = workspace.config, workspace.config.gate_table
     grading = config.tasks.model_dump(include={"kind", "ignore_case", "grader"})
     parts: dict[str, Any] = {
-        "model": _model_setup(workspace, config.model) if config.model else {},
+        "model": model_setup(workspace, config.model) if config.model else {},
         "harness": config.harness.model_dump(exclude_defaults=True),
         "grader": [grading, [sha256_of(path) for path in grader_scripts(workspace)]],
         "training tasks": sorted(digest([t.row, t.public]) for t in tasks.train.values()),
@@ -54,16 +57,16 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
         "gate's rule or scope": [gate.rule, gate.settings().scope],
         "seed": config.seed,
     }
-    parts |= {f"models.{k}": _model_setup(workspace, m) for k, m in config.named_models.items()}
+    parts |= {f"models.{k}": model_setup(workspace, m) for k, m in config.named_models.items()}
     if config.user:
-        parts["user"] = [config.tasks.persona, _model_setup(workspace, config.user)]
+        parts["user"] = [config.tasks.persona, model_setup(workspace, config.user)]
     if config.tasks.images:
         images = sorted(filter(Path.is_file, workspace.path(config.tasks.images).rglob("*")))
         parts["images"] = [[path.name, sha256_of(path)] for path in images]
     if config.tasks.balance:
         parts["balance"] = True
     if config.judge:
-        parts["judge"] = _model_setup(workspace, config.judge)
+        parts["judge"] = model_setup(workspace, config.judge)
     if outside := harness_files(workspace):
         parts["harness scripts"] = [sha256_of(path) for path in outside]
     if config.docker.own_image:
@@ -88,7 +91,8 @@ def setup_of(workspace: Workspace, tasks: TaskSets) -> dict[str, str]:
     return {name: digest(part) for name, part in parts.items()}
 
 
-def _model_setup(workspace: Workspace, model: ModelConfig) -> dict[str, Any]:
+def model_setup(workspace: Workspace, model: ModelConfig) -> dict[str, Any]:
+    """The settings of a model that its answers depend on."""
     file = local_file(model.name, workspace.root) if model.embedded else None
     name = sha256_of(file) if file else model.name
     return model.model_dump(exclude=NEUTRAL, exclude_defaults=True) | {"name": name}
@@ -106,9 +110,14 @@ def documents_setup(workspace: Workspace) -> dict[str, list[str]]:
 
 def panel_of(ctx: RunContext) -> Panel:
     """Return the seed, validation tasks, groups and must-pass tasks that a gate is built from."""
-    tasks = [task for _, task in sorted(ctx.tasks.validation.items())]
+    return panel_for(ctx.tasks, ctx.config.seed)
+
+
+def panel_for(sets: TaskSets, seed: int) -> Panel:
+    """Like `panel_of`, outside a run."""
+    tasks = [task for _, task in sorted(sets.validation.items())]
     return Panel(
-        seed=ctx.config.seed,
+        seed=seed,
         tasks=[task.id for task in tasks],
         groups={task.id: task.group for task in tasks if task.group is not None},
         must_pass=[task.id for task in tasks if task.must_pass],
@@ -128,6 +137,7 @@ def sync_workspace(ctx: RunContext) -> None:
     """Record changes to the strategy folder and settings, and finish what a kill cut short."""
     if ctx.scripts:
         ctx.scripts.accept()
+    require_record(ctx.workspace, ctx.state)
     notice_edit(ctx.workspace, ctx.journal, ctx.repo, ctx.secrets)
     setup, old = setup_of(ctx.workspace, ctx.tasks) | _adapter_setup(ctx), ctx.state.setup
     if setup != old:
@@ -135,6 +145,7 @@ def sync_workspace(ctx: RunContext) -> None:
         ctx.journal.append(Configured(setup=setup, changed=changed, panel=panel_of(ctx)))
         if changed:
             ctx.report.say(f"Changed: {some(changed)}. A fresh baseline replaces older evidence.")
+    note_settings(ctx)
     table = ctx.config.gate_table
     if table.rule != CLIMB or table.settings().scope != ctx.state.climb.settings.scope:
         reason = "It was kept under another rule or scope; `replay --onto` judges it again."
@@ -142,6 +153,23 @@ def sync_workspace(ctx: RunContext) -> None:
     drop_unproven_adapters(ctx)  # if a kill came between
     point_refs(ctx.repo, ctx.state)
     refresh_lessons(ctx.workspace.learning, ctx.journal, ctx.secrets)  # if a kill came between
+
+
+def note_settings(ctx: RunContext) -> None:
+    """Record what a reviewer must know of the settings, as a setup's hashes cannot be read."""
+    config, improver = ctx.config, ctx.config.improver
+    settings = {
+        "model": config.model and config.model.name,
+        "improver": improver.kind,
+        "improver_model": improver.model and improver.model.name,
+        "unmetered": improver.network,
+        "unconfined": config.unsandboxed and improver.capabilities.writes_code,
+        "has_sealed": bool(ctx.tasks.test),
+        "show_validation": config.evidence.show_validation,
+        "gate": config.gate_table.model_dump(mode="json"),
+    }
+    if settings != ctx.state.noted.get(SETTINGS):
+        ctx.journal.append(Noted(name=SETTINGS, value=settings))
 
 
 def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets) -> None:

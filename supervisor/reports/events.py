@@ -95,6 +95,9 @@ def _of_workspace(record: r.Record) -> str | None:
             return f"run of {record.iterations} {'resumed' if record.resumed else 'started'}"
         case r.RunEnded():
             return f"run ended: {record.reason}"
+        case r.Halted():
+            resume = f"`supervisor run --iterations {record.iterations}` resumes it"
+            return f"run halted ({resume}): {record.reason}"
         case r.Refused():
             return f"an edit was refused: {record.violations[0].message}"
         case r.LessonsWritten() if not record.candidate and not record.refiled:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from supervisor.config.workspace import Workspace
 from supervisor.gateway.usage import Usage
 from supervisor.intervals import Estimate, gain_interval, score_interval
 from supervisor.journal.records import Trial
+from supervisor.journal.store import read_state
 from supervisor.loop.evidence.archive import task_means
 
 
@@ -45,6 +47,13 @@ def paired_result(before: list[Trial], after: list[Trial]) -> PairedResult | Non
         fixed=sum(b > a for a, b in zip(old, new, strict=True)),
         broke=sum(b < a for a, b in zip(old, new, strict=True)),
     )
+
+
+def studies_on_sealed_tasks(workspace: Workspace) -> list[str]:
+    """The names of the studies that use the sealed tasks. Each is a test-set evaluation too."""
+    journals = sorted((workspace.state / "studies").glob("*/journal.sqlite"))
+    plans = {path.parent.name: read_state(path).noted.get("plan", {}) for path in journals}
+    return [name for name, plan in plans.items() if plan.get("split") == "test"]
 
 
 def _arm(trials: list[Trial], tasks: set[tuple[str, str]], means: Sequence[float]) -> ArmResult:

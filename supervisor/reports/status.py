@@ -32,6 +32,8 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
             "seconds": round(run.seconds, 1),
             "stopped": run.reason,
         },
+        "halted": state.halt and state.halt.reason,
+        "halt": halt_of(state),
         "spend": asdict(state.usage) | {role: asdict(usage) for role, usage in state.spend.items()},
         "error_budget": budget_of(state, settings),
         "rehearings_owed": state.rehearings,
@@ -41,6 +43,13 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
         "test_looks": len(state.looks),
         "validation_shown": validation_shown(workspace, state),
     }
+
+
+def halt_of(state: State) -> dict[str, Any] | None:
+    """When the last run halted and how to resume it, or None if it did not."""
+    if not state.halt:
+        return None
+    return {"at": state.halted_at, "resume": f"supervisor run --iterations {state.halt.iterations}"}
 
 
 def validation_shown(workspace: Workspace, state: State) -> bool:

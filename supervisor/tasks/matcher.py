@@ -14,6 +14,7 @@ UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\U0
 SYLLABLES = UNSPACED + "\uac00-\ud7ff"  # each is a word here. Korean joins particles to its words
 LETTERS = rf"[^\W{SYLLABLES}]+(?:[\u0300-\u036f][^\W{SYLLABLES}]*)*"  # folding can add accents
 WORD = re.compile(rf"{LETTERS}|(?=\w)[{SYLLABLES}]")
+WORD_OR_OPERATOR = re.compile(rf"{WORD.pattern}|[-+*/^%<=>\u00d7\u00f7\u2212]")
 WORD_OR_MARK = re.compile(rf"{LETTERS}|\S")
 ESCAPE = re.compile(r"\\[nrt]", re.IGNORECASE)  # a line break or tab as JSON writes it
 ANCHOR = 4  # words of each text that are indexed
@@ -39,6 +40,7 @@ class TextMatcher:
     run: this many consecutive words of a longer text are a match too.
     known: with `run`, phrases that these texts have too are no match.
     exact: punctuation, and where the spaces are, must be the same.
+    operators: the signs of arithmetic are words, so "12 + 7" is not "12 * 7".
     inside_words: a match may begin and end within a word.
     """
 
@@ -51,8 +53,9 @@ class TextMatcher:
         known: Iterable[str] = (),
         exact: bool = False,
         inside_words: bool = False,
+        operators: bool = False,
     ) -> None:
-        self._pattern = WORD_OR_MARK if exact else WORD
+        self._pattern = WORD_OR_MARK if exact else WORD_OR_OPERATOR if operators else WORD
         self._exact = exact
         self._run, self._known, self._inside = run, list(known), inside_words
         every = ((text, self._words(_normal(text))) for text in dict.fromkeys(texts))

@@ -1,15 +1,18 @@
 """`run`, `test`, `compare` and `replay`, each put together from a workspace to its result."""
 
+from contextlib import closing, suppress
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from supervisor.config.workspace import Workspace
-from supervisor.errors import BadInput, LimitReached, Outage
+from supervisor.errors import BadInput, LimitReached, Outage, SupervisorError
 from supervisor.experiments.compare import Comparison, compare
 from supervisor.experiments.sealed import evaluate_sealed
 from supervisor.experiments.verify_edits import require_edits_reach
-from supervisor.journal.store import fold, read_entries, read_state
-from supervisor.loop import driver, preflight
+from supervisor.journal.records import Halted
+from supervisor.journal.store import Journal, fold, read_entries, read_state
+from supervisor.loop import driver, lost_record, preflight
 from supervisor.loop.context import RunContext
 from supervisor.loop.sync import sync_workspace
 from supervisor.processes import until_stopped
@@ -17,19 +20,36 @@ from supervisor.reports.challenger import budget_warning, lead_lines
 from supervisor.reports.progress import Callback, EventReporter
 from supervisor.reports.replay.outcome import Replayed, replay_candidate
 from supervisor.reports.replay.verdicts import recompute
+from supervisor.reports.saved.ref import require_nothing_saved
 from supervisor.reports.status import find_candidate, status_of, wants_challenger
-from supervisor.text import plural
+from supervisor.text import one_line, plural
 from supervisor.trials.access import repeats_warning
 from supervisor.trials.memory.run_memory import copy_memory
-from supervisor.wiring.context import gate_maker, offline_runner, temporary_record, with_context
+from supervisor.wiring.context import (
+    gate_maker,
+    offline_runner,
+    secrets_of,
+    temporary_record,
+    with_context,
+)
 
 Json = dict[str, Any]
 
 
-def run_loop(workspace: Workspace, iterations: int, drop_pending: bool, progress: Callback) -> Json:
+def run_loop(
+    workspace: Workspace,
+    iterations: int,
+    drop_pending: bool,
+    progress: Callback,
+    start_over: bool = False,
+) -> Json:
     """Runs the loop for `iterations`, and returns the status."""
 
     async def work(ctx: RunContext) -> Json:
+        if start_over:
+            lost_record.start_over(workspace, ctx.state)
+        elif workspace.config.review.pull_requests and not ctx.state.first:
+            await require_nothing_saved(workspace)
         sync_workspace(ctx)
         preflight.clear_leftovers(ctx)
         preflight.check_editable(ctx)
@@ -47,7 +67,35 @@ def run_loop(workspace: Workspace, iterations: int, drop_pending: bool, progress
         _report_end(ctx, reason, status, warned=bool(warning))
         return status
 
-    return with_context(workspace, work, improving=True, progress=progress)
+    try:
+        return with_context(workspace, work, improving=True, progress=progress)
+    except (Outage, BadInput) as error:
+        _record_halt(workspace, error, iterations)
+        raise
+
+
+def _record_halt(workspace: Workspace, error: SupervisorError, iterations: int) -> None:
+    if not workspace.journal.exists():
+        return
+    # The cause may be a full disk, or another run that holds the lock.
+    with (
+        suppress(SupervisorError, OSError),
+        workspace.locked(),
+        closing(Journal(workspace.journal)) as journal,
+    ):
+        if journal.state.in_run or (journal.state.first and isinstance(error, Outage)):
+            reason = one_line(secrets_of(workspace.config).hide(str(error)), 1000)
+            journal.append(Halted(reason=reason, iterations=iterations))
+
+
+def with_new_dollars(workspace: Workspace, dollars: float) -> Workspace:
+    """A copy whose dollar limit is at most `dollars` above what has been spent so far."""
+    if not 0 < dollars < inf:
+        raise BadInput("--max-new-dollars must be a number above 0. Change it.")
+    limit = (read_state(workspace.journal).usage.dollars or 0.0) + dollars
+    return workspace.overriding(
+        "limits", dollars=min(limit, workspace.config.limits.dollars or inf)
+    )
 
 
 def _report_end(ctx: RunContext, reason: str, status: Json, warned: bool) -> None:

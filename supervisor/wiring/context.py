@@ -183,7 +183,8 @@ def _harness_mounts(workspace: Workspace) -> list[Mount]:
 
 def secrets_of(config: Config) -> Secrets:
     """The secrets to redact, including the key variables that the config names."""
-    return Secrets(config.key_variables, passed_variables(config, required=False))
+    named = [*config.key_variables, config.review.token_env]
+    return Secrets(named, passed_variables(config, required=False))
 
 
 def metered_model(

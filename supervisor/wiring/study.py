@@ -13,6 +13,7 @@ from supervisor.experiments.study.run import Study
 from supervisor.experiments.study.weights import Weights
 from supervisor.journal.records import Noted
 from supervisor.loop.context import RunContext
+from supervisor.loop.sync import note_settings
 from supervisor.text import some
 from supervisor.trials.memory.writer import Writer
 from supervisor.wiring.hooks import make_learner, make_recall
@@ -33,6 +34,7 @@ async def run_study(ctx: RunContext, workspace: Workspace) -> None:
         own = {n: _arm(ctx, plan, n, memory, stack) for n in plan.arms if n not in TUNED}
         arms = {name: own.get(name) or _tuned(ctx, plan, name, own) for name in plan.arms}
         if "plan" not in ctx.state.noted:
+            note_settings(ctx)
             ctx.journal.append(Noted(name="plan", value=plan.model_dump()))
             ctx.report.say(f"Planned: {plan.trials:,} trials in the arms {some(plan.arms, 20)}.")
             ctx.report.say(f"The rule: {plan.rule}")

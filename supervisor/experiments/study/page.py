@@ -3,19 +3,21 @@
 from typing import Any
 
 from supervisor.experiments.study.summary import conclusion, tables
+from supervisor.gateway.usage import Usage
 from supervisor.reports.html.build import plotly_script, render
+from supervisor.text import plural
 
 Json = dict[str, Any]
 COLOURS = [
-    "#666666",
+    "#888888",
     "#0072b2",
     "#d55e00",
     "#009e73",
     "#cc79a7",
     "#e69f00",
     "#56b4e9",
-    "#000000",
-    "#882255",
+    "#8c6d31",
+    "#b04a86",
 ]
 
 
@@ -24,6 +26,8 @@ def page_of(name: str, report: Json) -> str:
     return render(
         "study",
         name=name,
+        model=report.get("model"),
+        spent=f"{plural(report['trials'], 'trial')}, {Usage(**report['usage'])}",
         conclusion=conclusion(report),
         tables=tables(report),
         charts=_charts(report["arms"]) if report["arms"] else [],
@@ -68,8 +72,9 @@ def _scores(x: list[float], scores: list[Json]) -> Json:
 
 def _chart(title: str, data: list[Json], x: str, y: str) -> Json:
     axes = {
-        axis: {"title": {"text": text}, "rangemode": "tozero"}
+        axis: {"title": {"text": text}, "rangemode": "tozero", "gridcolor": "#88888840"}
         for axis, text in (("xaxis", x), ("yaxis", y))
     }
     layout = axes | {"showlegend": True, "margin": {"t": 10, "l": 60, "r": 10, "b": 50}}
+    layout |= dict.fromkeys(("paper_bgcolor", "plot_bgcolor"), "rgba(0, 0, 0, 0)")
     return {"title": title, "data": data, "layout": layout}

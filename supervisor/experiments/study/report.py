@@ -17,7 +17,7 @@ from supervisor.experiments.study.plan import (
 from supervisor.experiments.study.stopping import finding, smallest_effect
 from supervisor.gateway.usage import Usage
 from supervisor.intervals import Estimate, gain_interval, score_interval
-from supervisor.journal.records import Trial
+from supervisor.journal.records import SETTINGS, Trial
 from supervisor.journal.state import State
 from supervisor.tasks.graders.base import PASS
 
@@ -33,6 +33,7 @@ def report_of(state: State) -> Json:
     finished = reached == plan.checkpoints
     return {
         "rule": plan.rule,
+        "model": state.noted.get(SETTINGS, {}).get("model"),
         "stream_tasks": len(plan.stream),
         "held_out": {"split": plan.split, "tasks": len(plan.held_out), "repeats": plan.repeats},
         "reached": reached[-1] if reached else 0,

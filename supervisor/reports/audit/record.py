@@ -3,14 +3,14 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from supervisor.journal import snapshot
 from supervisor.journal.database import reading
 from supervisor.journal.git.objects import CHAMPION, Repo
-from supervisor.journal.records import RunPaused, Trial, Trimmed
+from supervisor.journal.records import Halted, Noted, RunPaused, Trial, Trimmed
 from supervisor.journal.state import State
 from supervisor.journal.store import Entry, fold
 from supervisor.reports.audit.finding import Finding
@@ -36,7 +36,7 @@ def _name(trial: Trial) -> str:
     return f"{owner}{trial.purpose} trial {trial.index} (the {trial.arm} on {task})"
 
 
-def check_traces(state: State, traces: Path) -> Iterator[Finding]:
+def check_traces(state: State, traces: Path, withheld: Container[str] = ()) -> Iterator[Finding]:
     """Yield findings for traces that are missing, altered or disagree with the journal."""
     for batch, trials in state.batches.items():
         missing = defaultdict(list)
@@ -44,7 +44,7 @@ def check_traces(state: State, traces: Path) -> Iterator[Finding]:
             try:
                 data = (traces / trial.trace).read_bytes()
             except OSError:
-                if batch not in state.trimmed:
+                if batch not in state.trimmed and trial.trace not in withheld:
                     missing[trial.candidate].append(trial.trace)
                 continue
             if problem := _trace_problem(trial, data):
@@ -114,6 +114,6 @@ def _champions(entries: Sequence[Entry], state: State) -> set[str]:
     # Refs move after the entry that moves the champion, and after a new epoch's Configured.
     # A command that comes after a kill may write these before it repairs the refs.
     count = len(entries)
-    while count and isinstance(entries[count - 1].record, RunPaused | Trimmed):
+    while count and isinstance(entries[count - 1].record, RunPaused | Trimmed | Noted | Halted):
         count -= 1
     return {state.champion, fold(entries[: count - 1 if count > 2 else 0]).champion}

@@ -8,6 +8,7 @@ from supervisor.errors import BadInput, Outage, TooNew
 from supervisor.journal.git.objects import Repo
 from supervisor.journal.state import State
 from supervisor.journal.store import Entry, fold, read_entries
+from supervisor.journal.traces import withheld_traces
 from supervisor.loop.lessons.store import read_lessons
 from supervisor.loop.rebuild_gate import MakeGate
 from supervisor.loop.sync import setup_of
@@ -85,6 +86,9 @@ def _with_state(
     recomputed = len(verdicts) - len(notes)
     if gone := sum(len(state.batches.get(name, ())) for name in state.trimmed):
         notes.append(f"`supervisor gc` removed {plural(gone, 'trace')}, as the journal records.")
+    if withheld := len(withheld_traces(workspace.state)):
+        gone += withheld
+        notes.append(f"The saved record that this came from left out {plural(withheld, 'trace')}.")
     history = lesson_histories(entries, text, path.stat().st_mtime if path.exists() else state.at)
     checked = {
         "entries": len(entries),
@@ -105,11 +109,12 @@ def _refs(workspace: Workspace, entries: Sequence[Entry], state: State) -> list[
 
 
 def _traces(workspace: Workspace, state: State) -> list[Finding]:
-    found = list(check_traces(state, workspace.traces))
+    withheld = withheld_traces(workspace.state)
+    found = list(check_traces(state, workspace.traces, withheld))
     if found:  # `gc` may have run since the journal was read
         trimmed = fold(read_entries(workspace.journal)).trimmed
         if trimmed != state.trimmed:
-            found = list(check_traces(replace(state, trimmed=trimmed), workspace.traces))
+            found = list(check_traces(replace(state, trimmed=trimmed), workspace.traces, withheld))
     return found
 
 

@@ -7,9 +7,10 @@ from functools import cached_property
 from supervisor.config.workspace import Workspace
 from supervisor.journal.git.objects import Repo
 from supervisor.journal.records import Proposed
-from supervisor.journal.state import State
+from supervisor.journal.state import Candidate, State
 from supervisor.journal.store import Journal, read_entries
 from supervisor.redaction import Secrets
+from supervisor.reports.claim import verdict_entry
 from supervisor.reports.github.body import MessageWriter
 from supervisor.reports.github.escape import HiddenTasks
 from supervisor.reports.github.published import PublishLog
@@ -26,6 +27,7 @@ class PublishContext:
     known_secrets: Secrets
     say: Callable[[str], None]
     _times: dict[int, float] = field(default_factory=dict, init=False)
+    _hashes: dict[int, str] = field(default_factory=dict, init=False)
 
     def proposed_at(self, candidate: int) -> float:
         if candidate not in self._times:
@@ -33,6 +35,11 @@ class PublishContext:
                 if isinstance(entry.record, Proposed):
                     self._times[entry.record.candidate] = entry.at
         return self._times[candidate]
+
+    def verdict_hash(self, last: Candidate) -> str:
+        if last.id not in self._hashes:
+            self._hashes[last.id] = verdict_entry(read_entries(self.workspace.journal), last).link
+        return self._hashes[last.id]
 
     @property
     def state(self) -> State:
@@ -55,4 +62,6 @@ class PublishContext:
 
     @cached_property
     def writer(self) -> MessageWriter:
-        return MessageWriter(self.state, HiddenTasks.sealed(self.tasks), self.secrets)
+        return MessageWriter(
+            self.state, HiddenTasks.sealed(self.tasks), self.secrets, self.workspace
+        )

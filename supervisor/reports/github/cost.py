@@ -34,11 +34,28 @@ def cost_lines(state: State, candidate: Candidate) -> Iterator[str]:
         if before or after or name == "tokens":
             change = f"{after / before - 1:+.0%}" if before else "new" if after else "none"
             yield f"| {name} | {form.format(before)} | {form.format(after)} | {change} |"
+    if both:
+        yield from _per_solved([[t for task in both for t in arm[task]] for arm in (old, new)])
     spent = sum((trial.usage for trial in hearing), Usage())
     yield ""
     if candidate.hearing:
         yield "The editable files go from {:,} to {:,} bytes.".format(*candidate.hearing.sizes)
     yield f"The hearing took {plural(len(hearing), 'trial')}: {spent}."
+
+
+def _per_solved(arms: list[list[Trial]]) -> Iterator[str]:
+    name, form, measure = MEASURES[0 if all(t.usage.dollars for arm in arms for t in arm) else 1]
+    totals = [(_mean(arm, measure), _mean(arm, lambda trial: trial.score)) for arm in arms]
+    if all(cost and solved for cost, solved in totals):
+        before, after = (cost / solved for cost, solved in totals)
+        figures = f"{form.format(before)} | {form.format(after)} | {after / before - 1:+.0%}"
+        yield f"| {name} per solved task | {figures} |"
+
+
+def _mean(trials: list[Trial], measure: Callable[[Trial], float]) -> float:
+    """Each task counts once, however often it ran."""
+    tasks = _by_task(trials, trials[0].commit).values()
+    return fmean(fmean(map(measure, own)) for own in tasks)
 
 
 def _by_task(trials: list[Trial], commit: str) -> dict[str, list[Trial]]:

@@ -25,6 +25,10 @@ FETCH = "--quiet --no-tags --no-prune --no-write-fetch-head --no-auto-gc --refma
 PUSH = "--quiet --atomic --no-follow-tags"
 
 
+class Moved(Outage):
+    """Someone pushed between our reading a ref and our writing it."""
+
+
 @dataclass(frozen=True)
 class Remote:
     """A git remote of the user's repository."""
@@ -80,13 +84,29 @@ class Remote:
             if not self.checkout.resolve(commit):
                 raise Outage(f"{branch} was rewritten on {self.name} while it was being fetched.")
 
+    async def tip(self, ref: str) -> str | None:
+        listing = await self._git("ls-remote", self.name, ref)
+        found = re.search(rf"^(\w+)\t{re.escape(ref)}$", listing, re.MULTILINE)
+        return found[1] if found else None
+
+    async def fetch_ref(self, ref: str) -> str | None:
+        """Fetch a ref that is no branch, under the same name. Returns its commit, if it exists."""
+        if not await self.tip(ref):
+            return None
+        options = [*FETCH.split(), "--no-recurse-submodules"]
+        await self._git("fetch", *options, self.name, f"+{ref}:{ref}")
+        return self.checkout.resolve(ref)
+
     def _tracking_ref(self, branch: str) -> str:
         return f"refs/supervisor/{self.name}/{branch}"
 
     async def push(self, moves: Mapping[str, tuple[str | None, str]]) -> None:
         """Push atomically, and only if each branch is still at the first commit of its pair."""
-        leases = [f"--force-with-lease=refs/heads/{b}:{old or ''}" for b, (old, _) in moves.items()]
-        refspecs = [f"{new}:refs/heads/{branch}" for branch, (_, new) in moves.items()]
+        await self.push_refs({f"refs/heads/{branch}": move for branch, move in moves.items()})
+
+    async def push_refs(self, moves: Mapping[str, tuple[str | None, str]]) -> None:
+        leases = [f"--force-with-lease={ref}:{old or ''}" for ref, (old, _) in moves.items()]
+        refspecs = [f"{new}:{ref}" for ref, (_, new) in moves.items()]
         options = [*PUSH.split(), "--recurse-submodules=no", *leases]
         await self._git("push", *options, self.name, *refspecs)
 
@@ -103,11 +123,11 @@ class Remote:
         return os.fsdecode(done.stdout)
 
     def _failure(self, verb: str, said: str) -> BadInput | Outage:
-        if "stale info" in said:
-            return Outage(f"Someone pushed to a branch on {self.name} just now, so we did not.")
+        if re.search("stale info|cannot lock ref|failed to update ref|incorrect old value", said):
+            return Moved(f"Someone pushed to a branch on {self.name} just now, so we did not.")
         if REFUSED.search(said):
             return BadInput(
                 f"git {verb} was refused for {self.name}: {said}. Check that `git push` works here "
-                "without a prompt, and that branches under review.branch_prefix are allowed."
+                "without a prompt, and that review.branch_prefix and refs/supervisor/ are allowed."
             )
         return Outage(f"git {verb} failed for {self.name}: {said}.")

@@ -1,10 +1,12 @@
 """Make the branches and pull requests match a stack."""
 
+import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from supervisor.journal.records import Published
-from supervisor.reports.github.body import Text
+from supervisor.reports.github.body import Text, by_promotion
 from supervisor.reports.github.cherry_pick import CherryPicker
 from supervisor.reports.github.client import GitHub, Pull
 from supervisor.reports.github.context import PublishContext
@@ -82,7 +84,8 @@ class BranchSync:
                 self.ctx.log.write(record, commit=entry.tip, candidates=entry.ids)
 
     async def _sync_pull(self, entry: StackEntry, record: Published, below: Item | None) -> Item:
-        text, target = self._text(entry, below), (below and below.branch) or self.base.branch
+        target = (below and below.branch) or self.base.branch
+        text = self._text(entry, below, record.branch, target)
         item = Item(entry.ids, text.title, "drafted", [candidate.id for candidate in entry.undone])
         item.branch, item.base, item.commit = record.branch, target, entry.tip
         moved = self.base.heads.get(record.branch) != entry.tip
@@ -103,7 +106,7 @@ class BranchSync:
         self.ctx.log.write(record, number=pull.number, url=pull.html_url, wording=digest(text))
         return item
 
-    def _text(self, entry: StackEntry, below: Item | None) -> Text:
+    def _text(self, entry: StackEntry, below: Item | None, branch: str, target: str) -> Text:
         writer, place = self.ctx.writer, []
         if below:
             lower = f"#{below.number}" if below.number else inline(below.branch or "")
@@ -112,7 +115,25 @@ class BranchSync:
             return writer.undo(entry.undone, place)
         if names := self.picker.differences(entry.promotions[-1].commit, entry.tip):
             place.append(writer.drift(names))
-        return writer.promotions(entry.promotions, place)
+        return writer.promotions(entry.promotions, place, self._command(entry, branch, target))
+
+    def _command(self, entry: StackEntry, branch: str, target: str) -> str:
+        """What a reviewer runs at the top of a clone."""
+        heard = [
+            self.ctx.state.promoted_with(steps[-1])[-1] for steps in by_promotion(entry.promotions)
+        ]
+        words = ["supervisor", "verify", *(str(last.id) for last in heard)]
+        words += [
+            "--head",
+            self.ctx.verdict_hash(heard[-1])[:16],
+            "--branch",
+            branch,
+            "--base",
+            target,
+        ]
+        folder = os.path.relpath(self.ctx.workspace.root, self._checkout.root)
+        inside = folder != "." and not folder.startswith("..")
+        return f"cd {shlex.quote(folder)} && " * inside + shlex.join(words)
 
     async def _retire(self, wanted: set[str]) -> None:
         """Close the pull requests no longer wanted, and delete their local branches.

@@ -13,6 +13,7 @@ from pydantic_core import to_json
 
 from supervisor.reports.html import formatting
 from supervisor.reports.html.content import Content
+from supervisor.text import digest
 
 # Rendered here, and replaced whole by a live update. The charts are drawn between them.
 REGIONS = ("lead", "story", "sealed", "spend", "lineage", "candidates", "grid", "notes")
@@ -39,7 +40,10 @@ def snapshot(content: Content) -> Snapshot:
     names = vars(content) | {"state": content.history.state, "points": points}
     regions = {name: Markup(render(name, **names)) for name in REGIONS}
     data = {
-        "head": content.history.head,
+        "head": content.history.head + digest(content.lessons.lines)[:8],
+        "halted": bool(content.about["halt"]),
+        "diffs": content.diffs,
+        "tasks": content.task_texts,
         "outcomes": formatting.OUTCOMES,
         "epochs": content.epochs,
         "epoch": content.history.state.epoch,

@@ -1,12 +1,15 @@
 """Each candidate's hypothesis, diff, evidence and diagnosis, within a share of the page's size."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pygit2
 
 from supervisor.errors import Outage
+from supervisor.gateway.usage import Usage
+from supervisor.journal.candidate import VETOES
 from supervisor.journal.git.objects import Repo
 from supervisor.journal.metrics import metric_changes
 from supervisor.journal.records import task_of
@@ -14,11 +17,12 @@ from supervisor.journal.state import Candidate, State
 from supervisor.journal.verdict_table import gain_lines, task_rows
 from supervisor.loop.gc import trimmed_candidates
 from supervisor.loop.lessons.draft import parse_draft
-from supervisor.reports.html.formatting import points
+from supervisor.reports.html.formatting import dollars, points
 from supervisor.reports.html.redact import Redactor
 
 # For one candidate at most, and for all together. Kept changes always get the most.
 DIFF_CHARACTERS, ALL_DIFF_CHARACTERS = 40_000, 2_000_000
+WHOLE_CHARACTERS = 200_000
 ROWS, ALL_ROWS = 100, 10_000
 KEPT = ("promoted", "awaiting_approval", "reverted")
 WEB_ADDRESS = re.compile(r"https?://[^\s/\\]\S*", re.IGNORECASE)
@@ -60,6 +64,12 @@ class CandidateDetails:
     trimmed: bool = False  # `gc` removed its traces
     unproven: bool = False  # a step of the challenger
     metrics: tuple[str, ...] = ()
+    epoch: int = 0
+    vetoed: bool = False
+    gate_said: str = ""  # the verdict that a revert overruled
+    refused: tuple[str, ...] = ()  # what the checks said of its edit
+    cost: str = ""  # of proposing and judging it
+    commands: tuple[str, ...] = ()  # that a reviewer may run on it now
 
 
 def champion_names(state: State) -> dict[str, str]:
@@ -70,25 +80,61 @@ def champion_names(state: State) -> dict[str, str]:
     return named | {state.first: "the first strategy"}
 
 
-def candidate_details(state: State, git: Path, redactor: Redactor) -> list[CandidateDetails]:
+def candidate_details(
+    state: State,
+    git: Path,
+    redactor: Redactor,
+    improver_spend: Sequence[tuple[Usage, list[int]]] = (),
+) -> list[CandidateDetails]:
     """Every candidate's details, with diffs and tables cut to the page's size budget."""
     repo, names, count = _open(git), champion_names(state), max(1, len(state.candidates))
     kept = max(1, sum(candidate.outcome in KEPT for candidate in state.candidates))
     found, trimmed = [], {candidate.id for candidate in trimmed_candidates(state)}
+    costs = _costs(state, improver_spend)
     for candidate in state.candidates:
         sharers = kept if candidate.outcome in KEPT else count
-        diff = _diff(
-            repo, candidate, redactor, min(DIFF_CHARACTERS, ALL_DIFF_CHARACTERS // sharers)
-        )
+        limit = min(DIFF_CHARACTERS, ALL_DIFF_CHARACTERS // sharers)
+        diff = _diff(repo, candidate.parent, candidate.commit, redactor, limit)
         rows = _rows(candidate, redactor, min(ROWS, ALL_ROWS // sharers))
         parent = names.get(candidate.parent, "a strategy edited by hand")
         details = _details(
             candidate, redactor, parent, _pulls(state, candidate, redactor), rows, diff
         )
         metrics = tuple(redactor.line(str(m)) for m in metric_changes(state, candidate))
-        details = replace(details, metrics=metrics)
-        found.append(replace(details, trimmed=candidate.id in trimmed, unproven=candidate.unproven))
+        details = replace(details, metrics=metrics, cost=costs.get(candidate.id, ""))
+        found.append(replace(details, trimmed=candidate.id in trimmed))
     return found
+
+
+def whole_diffs(state: State, git: Path, redactor: Redactor) -> dict[str, str | None]:
+    """The champion against the first strategy, and any challenger against the champion."""
+    pairs = {
+        "champion": (state.first, state.champion),
+        "challenger": (state.champion, state.challenger),
+    }
+    return {
+        name: _diff(_open(git), old, new, redactor, WHOLE_CHARACTERS)
+        for name, (old, new) in pairs.items()
+        if old != new
+    }
+
+
+def _costs(state: State, improver_spend: Sequence[tuple[Usage, list[int]]]) -> dict[int, str]:
+    """Each candidate's trials and share of the improver's calls, in dollars if all are priced."""
+    shares = [(usage, ids) for usage, ids in improver_spend if usage.calls]
+    trials = (trial for batch in state.batches.values() for trial in batch.values())
+    shares += [(t.usage, [t.candidate]) for t in trials if t.candidate and t.usage.calls]
+    priced, totals = all(usage.dollars is not None for usage, _ in shares), dict[int, float]()
+    for usage, ids in shares:
+        share = (usage.dollars or 0.0 if priced else usage.tokens) / max(1, len(ids))
+        for number in ids:
+            totals[number] = totals.get(number, 0.0) + share
+    return {n: dollars(cost) if priced else f"{cost:,.0f} tokens" for n, cost in totals.items()}
+
+
+def _commands(candidate: Candidate) -> tuple[str, ...]:
+    approve = [f"approve {candidate.id}"] * candidate.held
+    return (*approve, *[f'revert {candidate.id} --reason "..."'] * candidate.kept)
 
 
 def _details(
@@ -123,6 +169,12 @@ def _details(
         rows=table[0],
         more_rows=table[1],
         diff=diff,
+        unproven=candidate.unproven,
+        epoch=candidate.epoch,
+        vetoed=bool(verdict and verdict.code in VETOES),
+        gate_said=redactor.line(verdict.reason, 1500) if verdict and candidate.reverted else "",
+        refused=tuple(redactor.line(violation.message) for violation in proposed.violations),
+        commands=_commands(candidate),
     )
 
 
@@ -133,11 +185,11 @@ def _open(git: Path) -> Repo | None:
         return None
 
 
-def _diff(repo: Repo | None, candidate: Candidate, redactor: Redactor, limit: int) -> str | None:
+def _diff(repo: Repo | None, old: str, new: str, redactor: Redactor, limit: int) -> str | None:
     if repo is None:
         return None
     try:
-        return redactor.text(repo.diff(candidate.parent, candidate.commit), limit)
+        return redactor.text(repo.diff(old, new), limit)
     except (Outage, pygit2.GitError):
         return None
 

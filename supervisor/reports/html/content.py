@@ -1,23 +1,26 @@
 """Everything that the page says, as plain data. All outside text is already redacted."""
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
-from supervisor.config.schema import CLIMB
 from supervisor.config.workspace import Workspace
-from supervisor.reports.challenger import budget_warning, lead_lines
-from supervisor.reports.html.candidate_details import CandidateDetails, candidate_details
+from supervisor.reports.html.about import about_run, recorded_model
+from supervisor.reports.html.candidate_details import (
+    CandidateDetails,
+    candidate_details,
+    whole_diffs,
+)
 from supervisor.reports.html.estimates import Epoch, Point, epochs
 from supervisor.reports.html.excerpts import Excerpts, excerpts
+from supervisor.reports.html.findings import Findings, RunAudit, audit_findings
 from supervisor.reports.html.grid import Grid, grid
 from supervisor.reports.html.headline import Figure, headline
 from supervisor.reports.html.history import History, read_history
-from supervisor.reports.html.lessons import Lessons, lessons
+from supervisor.reports.html.lessons import Lessons, lessons, on_disk
 from supervisor.reports.html.lineage import Generation, lineage
 from supervisor.reports.html.redact import Redactor
+from supervisor.reports.html.task_texts import task_texts
 from supervisor.reports.html.test_results import SealedResult, sealed_results
-from supervisor.reports.status import status_of
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,15 @@ class Content:
     today: Epoch | None
     champion: Point | None
     sealed: list[SealedResult]
-    result: SealedResult | None  # the latest evaluation with the workspace's own model
+    result: SealedResult | None  # the latest that is current, or else with the same model
     candidate_details: list[CandidateDetails]
     lineage: list[Generation]
     grid: Grid
     traces: Excerpts
     lessons: Lessons
+    diffs: dict[str, str | None]  # the champion's from the first strategy, and the challenger's
+    task_texts: dict[str, str]
+    findings: Findings
 
     def summary(self) -> dict[str, Any]:
         """For `--json`."""
@@ -58,18 +64,21 @@ class Content:
         }
 
 
-def gather(workspace: Workspace) -> Content:
+def gather(workspace: Workspace, run_audit: RunAudit | None = None) -> Content:
     """Read a workspace's journal, diffs and traces into the report's content."""
     history = read_history(workspace.journal)
-    state, model = history.state, workspace.config.model
+    state = history.state
     redactor = Redactor(workspace, state)
-    about, measured = _about(workspace, history, redactor), epochs(history)
+    about, measured = about_run(workspace, history, redactor), epochs(history)
     measured = [replace(epoch, cause=redactor.line(epoch.cause)) for epoch in measured]
     today = next((epoch for epoch in measured if epoch.number == state.epoch), None)
     champion = today.point(state.champion) if today else None
-    sealed = sealed_results(history, model.name if model else None, redactor)
-    result = next((evaluation for evaluation in reversed(sealed) if evaluation.own_model), None)
+    sealed = sealed_results(history, recorded_model(workspace, state), redactor)
+    own = (evaluation for evaluation in sealed if evaluation.own_model)
+    result = max(own, key=lambda each: (each.current, each.number), default=None)
     table = grid(state, redactor)
+    details = candidate_details(state, workspace.git, redactor, history.improver_spend)
+    named = [task for task, _ in table.rows] + [row[0] for d in details[::-1] for row in d.rows]
     return Content(
         history=history,
         about=about,
@@ -79,38 +88,12 @@ def gather(workspace: Workspace) -> Content:
         champion=champion,
         sealed=sealed,
         result=result,
-        candidate_details=candidate_details(state, workspace.git, redactor),
+        candidate_details=details,
         lineage=lineage(state, measured, history.faced),
         grid=table,
         traces=excerpts(state, workspace.traces, redactor, {task for task, _ in table.rows}),
-        lessons=lessons(history, redactor),
+        lessons=lessons(history, redactor, on_disk(workspace.learning)),
+        diffs=whole_diffs(state, workspace.git, redactor),
+        task_texts=task_texts(state, workspace.traces, redactor, named),
+        findings=audit_findings(state, run_audit, redactor),
     )
-
-
-def _about(workspace: Workspace, history: History, redactor: Redactor) -> dict[str, Any]:
-    state, config = history.state, workspace.config
-    status = status_of(workspace, state)
-    run = status["run"]
-    trials = [trial for batch in state.batches.values() for trial in batch.values()]
-    return {
-        "name": redactor.line(workspace.root.name),
-        "model": config.model and redactor.line(config.model.name),
-        "improver": config.improver.kind,
-        "improver_model": config.improver.model and redactor.line(config.improver.model.name),
-        "unmetered": config.improver.network,
-        "unconfined": config.unsandboxed and config.improver.capabilities.writes_code,
-        "has_sealed": bool(config.tasks.test),
-        "blind": redactor.blind,
-        "scope": config.gate_table.settings().scope,
-        "own_gate": config.gate_table.rule not in (CLIMB, "any-task"),
-        "any_task": config.gate_table.rule != CLIMB,
-        "run": run and run | {"stopped": run["stopped"] and redactor.line(run["stopped"])},
-        "error_budget": status["error_budget"],
-        "lead": status["lead"],
-        "lead_lines": lead_lines(status["lead"]),
-        "budget_warning": budget_warning(status["error_budget"]),
-        "validation_shown": status["validation_shown"],
-        "outcomes": Counter(candidate.outcome for candidate in state.candidates),
-        "purposes": Counter(trial.purpose for trial in trials),
-        "mishaps": sum(trial.status != "graded" for trial in trials),
-    }

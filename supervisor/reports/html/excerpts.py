@@ -87,6 +87,11 @@ def _by_priority(
     for name, batch in state.batches.items():
         for trial in () if name in state.trimmed else batch.values():
             trials[name.partition("/")[0], trial.commit, trial.split, trial.task].append(trial)
+    baseline = () if state.baseline_batch in state.trimmed else state.batch(state.baseline_batch)
+    firsts = {trial.task: trial for trial in baseline[::-1] if trial.task in favoured}
+    yield from (
+        (0, trial) for trial in list(firsts.values())[: FILES // 10]
+    )  # the grid's base cells
     for _, newest, trial in sorted(turns, key=lambda turn: turn[:2]):
         candidate = state.candidates[-newest - 1]
         yield candidate.id, trial

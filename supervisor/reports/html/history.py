@@ -3,7 +3,9 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from supervisor.gateway.usage import Usage
 from supervisor.journal import records as r
 from supervisor.journal.state import State
 from supervisor.journal.store import read_entries
@@ -40,6 +42,9 @@ class History:
     # Each change of champion or epoch: the epoch, the candidates so far, and the commit.
     champions: list[tuple[int, int, str]] = field(default_factory=list)
     faced: dict[int, str] = field(default_factory=dict)  # the champion when each was proposed
+    proposed_under: list[dict[str, Any] | None] = field(default_factory=list)  # their settings
+    # The improver's calls, with the candidates that came of them. Parallel proposals share theirs.
+    improver_spend: list[tuple[Usage, list[int]]] = field(default_factory=list)
 
     def apply(self, record: r.Record, at: float) -> None:
         state, epoch, champion = self.state, self.state.epoch, self.state.champion
@@ -48,6 +53,7 @@ class History:
             self.champions.append((state.epoch, len(state.candidates), state.champion))
         if self.state.epoch != epoch:
             self.causes[self.state.epoch] = _cause(record)
+        self._attribute_spend(record)
         match record:
             case r.Spent() if record.usage.dollars is None:
                 self.unpriced[record.role] += record.usage.tokens
@@ -55,14 +61,28 @@ class History:
                 self.unfinished_test_trials.append(record)
             case r.Proposed():
                 self.faced[record.candidate] = champion
+                self.proposed_under.append(state.noted.get(r.SETTINGS))
             case r.Looked():
                 self._add_evaluation(record, at)
             case r.LessonsWritten():
                 self.written.append(at)
 
+    def _attribute_spend(self, record: r.Record) -> None:
+        shares = self.improver_spend
+        if isinstance(record, r.Spent) and record.role == "improver":
+            usage = shares.pop()[0] if shares and not shares[-1][1] else Usage()
+            shares.append((usage + record.usage, []))
+        elif isinstance(record, r.Proposed | r.Reflected) and shares:
+            shares[-1][1].append(record.candidate)
+        elif isinstance(record, r.Trial) and shares and shares[-1][1]:
+            shares.append((Usage(), []))
+
     def _add_evaluation(self, record: r.Looked, at: float) -> None:
-        state, setup = self.state, self._setup(record)
+        state = self.state
+        setup = record.batches[0].rpartition("-")[0] if record.batches else self._setup(record)
         arms = [state.batch(f"{setup}-{commit[:12]}") for commit in record.commits]
+        if used := set(record.indices):
+            arms = [[trial for trial in arm if trial.index in used] for arm in arms]
         self.looks.append(
             TestEvaluation(record, at, len(state.candidates), state.epoch, setup, arms)
         )
@@ -71,7 +91,7 @@ class History:
         ]
 
     def _setup(self, record: r.Looked) -> str:
-        """The prefix of an evaluation's batches, which its record does not name.
+        """The prefix of an evaluation's batches, which an earlier release did not record.
 
         An evaluation that ran no trials reused an earlier one's.
         """

@@ -1,12 +1,18 @@
 """The versions of learning.md, each as the lines that it kept, gained and lost."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from pathlib import Path
 
+from supervisor.errors import BadInput
 from supervisor.journal.records import LessonsWritten
+from supervisor.loop.lessons.revise import EMPTY
+from supervisor.loop.lessons.store import MAX_BYTES
 from supervisor.reports.html.formatting import when
 from supervisor.reports.html.history import History
 from supervisor.reports.html.redact import Redactor
+from supervisor.text import read_text
 
 VERSIONS, LINES, ALL_CHARACTERS = 200, 400, 1_000_000
 
@@ -34,9 +40,20 @@ class Lessons:
     total: int
 
 
-def lessons(history: History, redactor: Redactor) -> Lessons:
+def on_disk(path: Path) -> tuple[str, float] | None:
+    """The text of learning.md and when it was saved, if it can be read."""
+    with suppress(BadInput, OSError):
+        return read_text(path, MAX_BYTES), path.stat().st_mtime
+    return None
+
+
+def lessons(history: History, redactor: Redactor, file: tuple[str, float] | None = None) -> Lessons:
     """Diff and redact the latest versions of learning.md, within a size budget."""
-    written = history.state.versions
+    written, times = list(history.state.versions), list(history.written)
+    if file:  # a person's edit enters the journal only at the next iteration
+        last = written[-1] if written else LessonsWritten(text=EMPTY, lessons=[])
+        if _lines(edited := LessonsWritten(text=file[0], lessons=[])) != _lines(last):
+            written, times = [*written, edited], [*times, file[1]]
     places: dict[str, int] = {}
     versions: list[Version] = []
     for at in range(len(written))[::-1][:VERSIONS]:
@@ -47,7 +64,7 @@ def lessons(history: History, redactor: Redactor) -> Lessons:
         version = Version(
             number=at + 1,
             label=_label(written[at]),
-            at=when(history.written[at]),
+            at=when(times[at]),
             candidate=written[at].candidate,
             lines=[places.setdefault(line, len(places)) for _, line in marked],
             added=[place for place, (mark, _) in enumerate(marked) if mark == "+"],

@@ -8,6 +8,7 @@ from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
 from supervisor.reports.html.build import document, snapshot
 from supervisor.reports.html.content import gather
+from supervisor.reports.html.findings import RunAudit
 from supervisor.text import write_atomically
 
 NAME = "report.html"
@@ -32,12 +33,14 @@ def destination(workspace: Workspace, output: Path | None) -> Path:
     return path
 
 
-def write_report(workspace: Workspace, output: Path | None) -> dict[str, Any]:
+def write_report(
+    workspace: Workspace, output: Path | None, run_audit: RunAudit | None = None
+) -> dict[str, Any]:
     """Writes the page, and returns its path, its size and a summary."""
     path, collecting = destination(workspace, output), gc.isenabled()
     gc.disable()  # the records hold no cycles, and searching them for some is slow
     try:
-        content = gather(workspace)
+        content = gather(workspace, run_audit)
         page, summary = document(snapshot(content)), content.summary()
     finally:
         if collecting:

@@ -35,11 +35,11 @@ class Redactor:
                 self.blind = True
         self._seen: dict[str, str] = {}
         self._keys = {task.key for task in tasks.test.values()}
-        self._copies = _copies(tasks, state)
+        self._copies = sealed_copies(tasks, state)
         names = (n for t in self._copies.values() for n in (t.id, as_text(t.row["input"])))
         self._names = TextMatcher((n for n in names if len(n) >= MIN_LETTERS), exact=True)
         inputs = (as_text(task.row["input"]) for task in tasks.test.values())
-        self._inputs = TextMatcher(inputs, min_words=MIN_WORDS)
+        self._inputs = TextMatcher(inputs, min_words=MIN_WORDS, operators=True)
 
     def hides(self, split: str, task: str) -> bool:
         return split == "test" or (split, task) in self._copies
@@ -72,7 +72,7 @@ def _cut(text: str, limit: int) -> str:
     return text[: limit * 2 // 3] + CUT + text[-(limit // 3) :]
 
 
-def _copies(tasks: TaskSets, state: State) -> dict[tuple[str, str], Task]:
+def sealed_copies(tasks: TaskSets, state: State) -> dict[tuple[str, str], Task]:
     """The sealed task behind each training or validation id that stands for one."""
     sealed = {task.key: task for task in tasks.test.values()}
     copies: dict[tuple[str, str], Task] = {

@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from aiohttp import web
 
@@ -15,6 +14,7 @@ from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput, SupervisorError
 from supervisor.reports.html.build import Snapshot, document, policy, snapshot
 from supervisor.reports.html.content import gather
+from supervisor.reports.html.findings import RunAudit
 
 HOST = "127.0.0.1"
 NAMES = (HOST, "localhost", "[::1]")
@@ -23,10 +23,10 @@ REST = 5  # times as long as the last build took, so that watching a run does no
 Stamp = list[tuple[int, int]]
 
 
-def _stamp(journal: Path) -> Stamp:
-    """Changes with every record, which SQLite writes to its log first."""
-    stamp = []
-    for path in (journal, journal.with_name(f"{journal.name}-wal")):
+def _stamp(workspace: Workspace) -> Stamp:
+    """Changes with learning.md, and with every record, which SQLite writes to its log first."""
+    stamp, journal = [], workspace.journal
+    for path in (journal, journal.with_name(f"{journal.name}-wal"), workspace.learning):
         with suppress(FileNotFoundError):
             status = path.stat()
             stamp.append((status.st_mtime_ns, status.st_size))
@@ -36,8 +36,8 @@ def _stamp(journal: Path) -> Stamp:
 class Follower:
     """Serves the report, and rebuilds it when the journal changes."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, run_audit: RunAudit | None = None) -> None:
+        self._workspace, self._run_audit = workspace, run_audit
         self._turn = asyncio.Lock()
         self._build()
 
@@ -48,13 +48,13 @@ class Follower:
 
     def _refresh(self) -> None:
         rested = time.monotonic() >= self._next
-        if rested and _stamp(self._workspace.journal) != self._seen:
+        if rested and _stamp(self._workspace) != self._seen:
             self._workspace = Workspace.find(self._workspace.root)  # its settings may have changed
             self._build()
 
     def _build(self) -> None:
-        began, stamp = time.thread_time(), _stamp(self._workspace.journal)
-        self._snapshot: Snapshot = snapshot(gather(self._workspace))
+        began, stamp = time.thread_time(), _stamp(self._workspace)
+        self._snapshot: Snapshot = snapshot(gather(self._workspace, self._run_audit))
         self._seen: Stamp = stamp
         self._next: float = time.monotonic() + REST * (time.thread_time() - began)
 
@@ -85,7 +85,9 @@ class Follower:
         return web.Response(body=body, content_type=kind, charset="utf-8", headers=headers)
 
 
-def serve(workspace: Workspace, port: int, ready: Callable[[str], None]) -> None:
+def serve(
+    workspace: Workspace, port: int, ready: Callable[[str], None], run_audit: RunAudit | None = None
+) -> None:
     """Serve the report until interrupted. `ready` is called with its URL."""
     try:
         listener = socket.create_server((HOST, port))
@@ -95,7 +97,7 @@ def serve(workspace: Workspace, port: int, ready: Callable[[str], None]) -> None
     # An improver with the network could reach loopback, and the page shows validation tasks.
     path = f"/{secrets.token_urlsafe(16)}/" if workspace.config.improver.network else "/"
     with listener:
-        follower, app = Follower(workspace), web.Application()
+        follower, app = Follower(workspace, run_audit), web.Application()
         app.add_routes([web.get(path + name, follower.answer) for name in ("", "update")])
         url = f"http://{HOST}:{listener.getsockname()[1]}{path}"
         web.run_app(app, sock=listener, access_log=None, print=lambda _: ready(url))

@@ -3,15 +3,19 @@
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 const stopsOf = (group) => [...group.querySelectorAll("a, td.cell")].filter((n) => !n.closest("[hidden]"));
 
+const isListed = (candidate) => !byId(`row-${candidate.id}`).hidden;
+
 function filterCandidates() {
   const [outcome, words] = [byId("outcome").value, byId("find").value.trim().toLowerCase()];
   let matches = 0;
   for (const candidate of data.candidates) {
     const text = `#${candidate.id} ${candidate.hypothesis} ${candidate.reason}`.toLowerCase();
-    const wanted = (!outcome || candidate.outcome === outcome) && text.includes(words);
+    const wanted = (!outcome || candidate.outcome === outcome || candidate[outcome] === true) && text.includes(words);
     byId(`row-${candidate.id}`).hidden = !wanted;
     matches += wanted;
   }
+  const listed = new Set(data.candidates.filter(isListed).map((candidate) => candidate.epoch));
+  for (const row of document.querySelectorAll("tr.baseline")) row.hidden = !listed.has(Number(row.dataset.epoch));
   byId("matches").textContent = `${matches} of ${plural(data.candidates.length, "candidate")}`;
   for (const group of document.querySelectorAll("[data-rove]")) {
     const stops = stopsOf(group);
@@ -59,7 +63,7 @@ function openCell(cell) {
 function readOut({ target }) {
   if (!target.matches?.("td.cell")) return;
   const { id, task } = cellOf(target);
-  byId("grid-readout").textContent = `${id ? `Candidate ${id}` : "The baseline"} on ${task}: ${target.title}`;
+  byId("grid-readout").textContent = `${id ? `Candidate ${id}` : "The baseline"} on ${task}: ${target.title}. ${taskText(task)}`;
 }
 
 function neighbour(group, from, key) {
@@ -90,6 +94,7 @@ function startBrowsing() {
   for (const id of ["outcome", "find"]) byId(id).addEventListener("input", filterCandidates);
   document.addEventListener("keydown", onKey);
   document.addEventListener("click", ({ target }) => target.matches?.("td.cell") && openCell(target));
+  document.addEventListener("click", copyCommand);
   for (const name of ["mouseover", "focusin"]) document.addEventListener(name, readOut);
   filterCandidates();
 }

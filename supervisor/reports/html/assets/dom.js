@@ -15,7 +15,22 @@ function el(tag, attributes, ...children) {
 const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const quiet = (...children) => el("p", { class: "quiet" }, ...children);
+const taskText = (task) => (Object.hasOwn(data.tasks, task) ? data.tasks[task] : "");
 const candidateLink = (id, text = `candidate ${id}`) => el("a", { href: `#candidate-${id}` }, text);
+
+/** A command with a button that copies it, as parts.html.j2 writes one. */
+const copyable = (text) => [
+  el("code", { class: "command" }, `supervisor ${text}`),
+  el("button", { class: "copy", type: "button", "aria-label": `Copy: supervisor ${text}` }, "Copy"),
+];
+
+async function copyCommand({ target }) {
+  if (!target.matches?.("button.copy")) return;
+  const copied = await navigator.clipboard?.writeText(target.previousSibling.textContent).then(() => true, () => false);
+  if (!copied) getSelection().selectAllChildren(target.previousSibling);
+  target.textContent = copied ? "Copied" : "Selected";
+  setTimeout(() => (target.textContent = "Copy"), 2000);
+}
 
 function badge(outcome) {
   const [sign, label] = data.outcomes[outcome];

@@ -1,4 +1,5 @@
-// One candidate in full, in a dialog. The address names it, so it can be linked to.
+// One candidate in full, the baseline's traces or a whole diff, in a dialog. The address names it,
+// so it can be linked to, and Back closes it.
 
 const drawer = byId("drawer");
 let shown = null; // { id, task, source }
@@ -14,12 +15,12 @@ function listing(text, kindOf) {
   return el("pre", {}, lines.map((line) => el("span", { class: kindOf(line) }, line)));
 }
 
-function diffView(candidate) {
-  if (candidate.diff === null) return quiet("The workspace's repository no longer has this commit.");
-  if (!candidate.diff) return quiet("No file differs from its parent.");
+function diffView(diff) {
+  if (diff === null) return quiet("The workspace's repository no longer has this commit.");
+  if (!diff) return quiet("No file differs.");
   const preamble = /^diff --git a\/.* b\/(.*)\n((?:.*mode \d+\n)*)index .*\n(?:--- .*\n\+\+\+ .*\n)?/gm;
   const kinds = { "+": "added", "-": "removed", "@": "aside", "[": "aside", "▸": "heading" };
-  return listing(candidate.diff.replace(preamble, "▸ $1\n$2"), (line) => kinds[line[0]] ?? "");
+  return listing(diff.replace(preamble, "▸ $1\n$2"), (line) => kinds[line[0]] ?? "");
 }
 
 function facts(candidate) {
@@ -30,6 +31,7 @@ function facts(candidate) {
     `built on ${candidate.parent}`,
     `origin: ${candidate.origin}`,
     point && `pass rate ${rate(point)}`,
+    candidate.cost && `${candidate.cost} to propose and judge`,
     candidate.rehears && ["a new hearing of ", candidateLink(candidate.rehears)],
     candidate.reheard_as && ["heard again as ", candidateLink(candidate.reheard_as)],
     ...candidate.pulls.map(link),
@@ -47,7 +49,7 @@ function evidence(candidate, traces) {
   };
   const head = ["Task", "Champion", "Candidate", "Change", "Status"].map((text) => el("th", {}, text));
   const rows = candidate.rows.map(([task, ...cells]) =>
-    el("tr", {}, el("td", {}, name(task)), cells.map((cell, at) =>
+    el("tr", {}, el("td", {}, name(task), el("small", { class: "task-text" }, taskText(task))), cells.map((cell, at) =>
       el("td", at === 3 && ["fixed", "broke"].includes(cell) ? { class: cell } : {}, cell))));
   const table = el("table", { class: "nowrap" }, el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows));
   const spent = candidate.alpha ? ` Error budget spent: ${candidate.alpha.toPrecision(2)}.` : "";
@@ -67,7 +69,8 @@ function traceView(pair, at) {
   const [{ task, split }] = pair;
   const score = (trace) => el("span", { class: `badge ${trace.score >= 0.5 ? "promoted" : "rejected"}` },
     `${trace.arm} ${trace.status === "graded" ? `scored ${+trace.score.toFixed(2)}` : trace.status.replace("_", " ")}`);
-  const summary = el("summary", { id: `trace-${at}` }, el("code", {}, task), el("small", {}, split), pair.map(score));
+  const summary = el("summary", { id: `trace-${at}` }, el("code", {}, task), el("small", {}, split), pair.map(score),
+    el("small", { class: "task-text" }, taskText(split === "train" ? `train:${task}` : task)));
   const view = el("details", { class: "trace", "data-task": task, "data-split": split }, summary);
   const kind = (line) => (line.startsWith("=== ") ? "heading" : /^(--- |\[… )/.test(line) ? "aside" : "");
   const side = (trace) => el("div", {}, quiet(`The ${trace.arm}`), listing(trace.text, kind));
@@ -106,31 +109,77 @@ function revealTrace(task) {
   (view ?? byId("traces"))?.scrollIntoView();
 }
 
-function fillDrawer(id, task) {
-  const candidate = data.candidates[id - 1];
-  const traces = data.traces[id] ?? [];
+/** The lessons that cite a candidate, in the newest version of learning.md that has any. */
+function lessonsOf(id) {
+  const cites = new RegExp(`\\[(?:[^[\\]]*; )?candidate ${id}[:;\\]]`);
+  for (const version of data.lessons.versions.toReversed()) {
+    const texts = version.lines.filter((_, at) => !version.removed.includes(at)).map((at) => data.lessons.lines[at]);
+    const lines = texts.filter((text) => cites.test(text));
+    if (!lines.length) continue;
+    const link = el("a", { href: "#lessons", id: "to-lessons" }, `Version ${version.number} of learning.md`);
+    link.addEventListener("click", () => chooseVersion(version.number));
+    const gone = version.number < data.lessons.total ? ", the last that cites it" : "";
+    return [el("div", { class: "lessons" }, lines.map((text) => lessonLine(text, ""))), quiet(link, gone)];
+  }
+  return [quiet("No lesson cites it.")];
+}
+
+function editView(candidate) {
+  const refusals = el("ul", { id: "refusals" }, candidate.refused.map((text) => el("li", {}, text)));
+  if (!candidate.refused.length) return [diffView(candidate.diff)];
+  const note = quiet("The checks refused this edit. Changes to files that they refused are not stored, as one may hold a key.");
+  return [note, refusals, candidate.diff !== "" && diffView(candidate.diff)];
+}
+
+function candidateParts(candidate, task) {
+  const traces = data.traces[candidate.id] ?? [];
   const ran = candidate.trials || traces.length;
-  shown = { id, task, source: JSON.stringify([candidate, traces]) };
-  byId("drawer-title").replaceChildren(`Candidate ${id} `, badge(candidate.outcome));
-  const parts = [
+  return [
     facts(candidate),
+    ...candidate.commands.map((text) => el("p", {}, copyable(text))),
     candidate.saw_validation && el("p", { class: "warning" }, "Its author had seen the validation tasks."),
     heading("Hypothesis"), prose(candidate.hypothesis || candidate.title),
     heading("Verdict"), prose(candidate.reason),
+    candidate.gate_said && el("p", { id: "gate-said" }, `The gate had said: ${candidate.gate_said}`),
     heading("Diagnosis"), candidate.diagnosis ? prose(candidate.diagnosis) : quiet("None was written."),
-    heading("Diff"), diffView(candidate),
-    candidate.diff?.includes("\n[… ") && quiet("The whole diff: ", command(`show ${id}`)),
+    heading("Lessons"), ...lessonsOf(candidate.id),
+    heading("Diff"), ...editView(candidate),
+    candidate.diff?.includes("\n[… ") && quiet("The whole diff: ", command(`show ${candidate.id}`)),
     ...(ran ? [...evidence(candidate, traces), ...traceViews(candidate, traces, task)] : []),
   ];
+}
+
+function baselineParts(task) {
+  const traces = data.traces[0] ?? [];
+  const absent = task && !traces.some((trace) => trace.task === task);
+  return [
+    heading("Traces", "traces"),
+    absent && el("p", { class: "warning" }, `This page has no baseline trace of ${task}. `, command("export"), " has every trial."),
+    ...traces.map((trace, at) => traceView([trace], at)),
+  ];
+}
+
+const DIFFS = { champion: "The first strategy to the champion", challenger: "The champion to the challenger" };
+const DIFF_COMMANDS = { champion: "diff", challenger: "diff champion challenger" };
+
+// An id is a candidate's number, 0 for the baseline, or a key of DIFFS.
+const exists = (id) => id === 0 || Object.hasOwn(data.diffs, id) || Boolean(data.candidates[id - 1]);
+const sourceOf = (id) => JSON.stringify([data.candidates[id - 1], data.traces[id], data.diffs[id], data.lessons.total]);
+
+function fillDrawer(id, task) {
+  const candidate = data.candidates[id - 1];
+  const title = candidate ? [`Candidate ${id} `, badge(candidate.outcome)] : [DIFFS[id] ?? "The baseline"];
+  const diff = () => [diffView(data.diffs[id]), quiet("As a patch: ", copyable(DIFF_COMMANDS[id]))];
+  const parts = candidate ? candidateParts(candidate, task) : id ? diff() : baselineParts(task);
+  shown = { id, task, source: sourceOf(id) };
+  byId("drawer-title").replaceChildren(...title);
   byId("drawer-body").replaceChildren(...parts.filter(Boolean));
 }
 
-function openCandidate(id, task) {
-  if (!data.candidates[id - 1]) return;
+function showDrawer(id, task) {
   const within = byId("drawer-body").contains(document.activeElement);
   fillDrawer(id, task);
   allowSteps();
-  history.replaceState(null, "", `#candidate-${id}`);
   if (!drawer.open) {
     backToOpener = bookmark(document.activeElement);
     drawer.showModal();
@@ -140,17 +189,32 @@ function openCandidate(id, task) {
   if (task) revealTrace(task);
 }
 
+/** Opening adds one entry to the browser's history, and stepping within the drawer adds none. */
+function openCandidate(id, task) {
+  if (!exists(id)) return;
+  const hash = id in DIFFS ? `#diff-${id}` : `#candidate-${id}`;
+  if (idIn(location.hash) === undefined) history.pushState(null, "", hash);
+  else history.replaceState(null, "", hash);
+  showDrawer(id, task);
+}
+
+/** The next or previous candidate that the list's filter shows. */
+function adjacent(by) {
+  const listed = data.candidates.filter(isListed).map((candidate) => candidate.id);
+  return by > 0 ? listed.find((id) => id > shown.id) : listed.findLast((id) => id < shown.id);
+}
+
 function allowSteps() {
-  allow(byId("previous"), shown.id > 1);
-  allow(byId("next"), shown.id < data.candidates.length);
+  allow(byId("previous"), Boolean(adjacent(-1)));
+  allow(byId("next"), Boolean(adjacent(1)));
 }
 
 /** After a live update: the same traces open, and the same place. */
 function refreshDrawer() {
   const { id, task, source } = shown ?? {};
-  if (!drawer.open || !data.candidates[id - 1]) return;
+  if (!drawer.open || !exists(id)) return;
   allowSteps();
-  if (source === JSON.stringify([data.candidates[id - 1], data.traces[id] ?? []])) return;
+  if (source === sourceOf(id)) return;
   const body = byId("drawer-body");
   const name = (view) => `${view.dataset.split} ${view.dataset.task}`;
   const open = new Set([...body.querySelectorAll(".trace[open]")].map(name));
@@ -161,29 +225,39 @@ function refreshDrawer() {
   body.scrollTop = top;
 }
 
-const numberIn = (hash) => Number(/^#candidate-(\d+)$/.exec(hash)?.[1]);
+function idIn(hash) {
+  const [, number, name] = /^#(?:candidate-(\d+)|diff-(champion|challenger))$/.exec(hash) ?? [];
+  return number ? Number(number) : name;
+}
+
+function followAddress() {
+  const id = idIn(location.hash);
+  if (exists(id)) showDrawer(id);
+  else drawer.close();
+}
 
 function startDrawer() {
-  const step = (by) => openCandidate(shown.id + by);
+  const step = (by) => openCandidate(adjacent(by));
   byId("previous").addEventListener("click", () => step(-1));
   byId("next").addEventListener("click", () => step(1));
   byId("close").addEventListener("click", () => drawer.close());
   drawer.addEventListener("click", (event) => event.target === drawer && drawer.close());
   drawer.addEventListener("close", () => {
     if (drawer.open) return; // opened again before this event came
-    history.replaceState(null, "", location.href.split("#")[0]);
-    backToOpener();
+    if (idIn(location.hash) !== undefined) history.replaceState(null, "", location.href.split("#")[0]);
+    if (location.hash === "#lessons") byId("version").focus();
+    else backToOpener();
   });
   drawer.addEventListener("keydown", (event) => {
     const by = { j: 1, k: -1 }[event.key];
     if (by && !event.ctrlKey && !event.metaKey && !event.altKey) step(by);
   });
   document.addEventListener("click", (event) => {
-    const link = event.target.closest?.('a[href^="#candidate-"]');
+    const link = event.target.closest?.('a[href^="#candidate-"], a[href^="#diff-"]');
     if (!link || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
-    openCandidate(numberIn(link.hash));
+    openCandidate(idIn(link.hash));
   });
-  addEventListener("hashchange", () => openCandidate(numberIn(location.hash)));
-  openCandidate(numberIn(location.hash));
+  addEventListener("hashchange", followAddress);
+  followAddress();
 }

@@ -34,7 +34,7 @@ function keepPlace() {
 
 async function applyUpdate(update) {
   const restore = keepPlace();
-  const lessonsChanged = update.data.lessons.total !== data.lessons.total;
+  const lessonsChanged = JSON.stringify(update.data.lessons) !== JSON.stringify(data.lessons);
   data = update.data;
   for (const [name, html] of Object.entries(update.regions)) {
     // The server's own templates made this markup, and escaped all that they were given.
@@ -55,14 +55,18 @@ async function fetchUpdate() {
   return reply.json();
 }
 
+function showStatus(text) {
+  if (byId("live").textContent !== text) byId("live").textContent = text;
+  byId("live").className = { Live: "", Paused: "paused" }[text] ?? "lost";
+}
+
 async function follow() {
   // Replacing text would drop a selection that the reader is about to copy.
-  if (!document.hidden && getSelection().type !== "Range") {
+  if (getSelection().type === "Range") showStatus("Paused");
+  else if (!document.hidden) {
     const update = await fetchUpdate().catch(() => undefined);
-    const status = update === undefined ? "Disconnected" : "Live";
-    if (byId("live").textContent !== status) byId("live").textContent = status;
-    byId("live").classList.toggle("lost", update === undefined);
     if (update) await applyUpdate(update);
+    showStatus(update === undefined ? "Disconnected" : data.halted ? "Halted" : "Live");
   }
   setTimeout(follow, POLL_MILLISECONDS);
 }

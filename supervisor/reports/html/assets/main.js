@@ -8,6 +8,17 @@ async function applyTheme() {
   await drawCharts();
 }
 
+/** Some browsers give a local file no storage. The theme then lasts only until it is closed. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
+const chosenTheme = withStorage((storage) => storage.getItem("supervisor-theme"));
+if (chosenTheme) root.dataset.theme = chosenTheme;
 startBrowsing();
 startLessons();
 startDrawer();
@@ -17,6 +28,7 @@ addEventListener("DOMContentLoaded", async () => {
   systemDark.addEventListener("change", applyTheme);
   byId("theme").addEventListener("click", () => {
     root.dataset.theme = isDark() ? "light" : "dark";
+    withStorage((storage) => storage.setItem("supervisor-theme", root.dataset.theme));
     applyTheme();
   });
   await applyTheme();
