@@ -1,4 +1,4 @@
-"""The climb's figures in docs/climb.md, from simulated runs whose truth is known.
+"""The climb's figures in docs/results.md, from simulated runs whose truth is known.
 
     python -m benchmarks.climb_figures [TABLE ...] [--runs 30]
 

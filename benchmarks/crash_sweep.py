@@ -4,7 +4,10 @@
 
 Run it from a checkout, on Linux. `kills`, `chains` and `recoveries` are the kill points; --help
 lists the others. `--share` tries only a seeded few of each. It exits 1 on any fault, or if a whole
-sweep has too few kill points. docs/operations.md says what is compared.
+sweep has too few kill points.
+
+It compares the verdicts, champion, refs, every version of learning.md, the trials and the list of
+files. No recorded trial may run again, no process or container may be left, and `audit` must pass.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/gate.md: python -m benchmarks.gate_figures [--runs N] [SECTION ...]"""
+"""The gate's figures, simulated: python -m benchmarks.gate_figures [--runs N] [SECTION ...]"""
 
 from __future__ import annotations
 

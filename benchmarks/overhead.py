@@ -3,7 +3,11 @@
     python -m benchmarks.overhead [trial] [gateway] [workers]
 
 Each figure is taken beside its baseline. Run it on an idle machine. It exits 1 when one
-misses its bar. docs/operations.md has the methods.
+misses its bar.
+
+trial    sandbox, gateway port, grading, trace and journal, against a bare bubblewrap command.
+gateway  the median of 1,000 calls of 5 KB, against as many straight to a loopback model.
+workers  a whole run of two iterations on 120 tasks, with a loopback model that takes 2 s.
 """
 
 import json

@@ -1,7 +1,7 @@
 """The fixed-repeat rule: some task significantly better, and none significantly worse.
 
 It is simple and its cost is known in advance. It has no error budget: over many tasks and many
-candidates it promotes noise. docs/gate.md compares it with `Gate`.
+candidates it promotes noise. benchmarks/gate_figures.py compares it with `Gate`.
 """
 
 from __future__ import annotations

@@ -31,26 +31,44 @@ STRICT_MARGIN = 0.03
 
 @dataclass(frozen=True)
 class Settings:
-    """Every field is described in docs/gate.md."""
+    """The gate's settings, which are the keys of [gate]. docs/gate.md explains the guarantee."""
 
     scope: Scope = "panel"
+    """Whether validation is the tasks that matter, or a sample of them."""
     alpha: float = 0.05
+    """The error budget."""
     objective: Objective = "score"
+    """Also promote what is no worse and cheaper in this."""
     allowed_regressions: int = 0
+    """Tasks or groups that one promotion may break. Never a `must_pass` task."""
     strict: bool = False
+    """Also catch 90% of falls from 0.9 to 0.5, and narrow `erosion_margin` to 0.03."""
     max_trials: int | None = None
+    """For a race or hearing. Else 600 + 14 / margin², plus 20 a task (60 if strict, 4 a row)."""
     protect_level: float = 0.8
+    """The champion's mean from which a task or group is protected."""
     regression_floor: float = 0.1
+    """A fall to this or less counts as broken."""
     regression_miss: float = 0.02
+    """How often such a fall may be missed."""
     erosion_margin: float = 0.08
+    """The loss in mean score to rule out. Half of it costs up to four times the trials."""
     erosion_miss: float = 0.05
+    """How often such a loss may be missed."""
     false_veto: float = 0.02
+    """How often a harmless change may be vetoed."""
     min_gain: float = 0.05
+    """For `any-task` on a sample: the gain that the screen lets through."""
     cheaper_margin: float = 0.03
+    """The score that cheaper champions may give up, in all."""
     min_saving: float = 0.01
+    """The share that a cheaper candidate must save."""
     guard: Sequence[str] = ()
+    """Metrics that may not fall."""
     guard_margin: float = 0.05
+    """The fall to rule out. Twice that takes a quarter of the trials."""
     guard_miss: float = 0.05
+    """How often such a fall may be missed."""
 
     def __post_init__(self) -> None:
         self._need("guard", not isinstance(self.guard, str), "a list of metrics' names")

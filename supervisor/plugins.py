@@ -1,7 +1,7 @@
 """Find the class behind a name in supervisor.toml. Built-in parts come through here too.
 
 A name is a built-in one, an installed entry point in the group `strategy_supervisor.<group>`, or
-`module:Name`. docs/plugins.md describes each group's interface.
+`module:Name`. docs/python.md describes each group's interface.
 """
 
 import importlib

@@ -75,6 +75,7 @@ def init(
     grader: Annotated[str, _grading("Your own: a command, or module:function.")] = "",
     rubric: Annotated[str, _grading("What a good answer does. A model judges by it.")] = "",
     judge_model: Annotated[str, _grading("PROVIDER:NAME, the judge's model.")] = "",
+    knobs: Annotated[str, _agent("Its file of knobs, to search with no improver model.")] = "",
 ) -> None:
     """Make a workspace: around your own agent, or with a starter for your tasks or an example's."""
     from supervisor.config.schema import Columns
@@ -114,6 +115,7 @@ def init(
         or pass_env
         or persona
         or warm
+        or knobs
         or len(models) > 1
     ):
         if not entry or not tasks or describe:
@@ -124,7 +126,8 @@ def init(
         if persona in (*(public or []), input_column):
             raise BadInput("--persona names a column that the agent sees. Name a hidden one.")
         lists = editable or [], allow or [], pass_env or []
-        agent = ExistingAgent(strategy or Path(), entry, python, *lists, models, endpoint, warm)
+        more = models, endpoint, warm, knobs
+        agent = ExistingAgent(strategy or Path(), entry, python, *lists, *more)
         own = replace(import_tasks(root, tasks, test, options), judge_model=judge)
         say(*adopt(root, agent, own, [tasks, *filter(None, [test])], sizes, writer))
     elif not (describe and (root / CONFIG_NAME).exists()):

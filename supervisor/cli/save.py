@@ -78,7 +78,8 @@ def _saved_lines(result: "SaveResult") -> Iterator[str]:
     if result.sealed_left_out:
         yield f"Left out: {plural(result.sealed_left_out, 'trace')} of sealed tasks (--sealed)."
     if keys := result.left_out_for_keys:
-        yield f"Left out: {plural(len(keys), 'trace')} that hold {some(set(keys.values()))}."
+        names = some(set(keys.values()))
+        yield f"Left out: {plural(len(keys), 'trace')} with the value of {names}."
 
 
 def restore(

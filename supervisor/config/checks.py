@@ -35,12 +35,19 @@ class Check(Table):
     """A condition on an answer or its trial. docs/grading.md describes each type."""
 
     type: CheckType
+    """What it checks."""
     value: JsonValue = None
+    """Without it, a text check uses the row's `expected`."""
     threshold: Annotated[float, Field(ge=0)] | None = None
+    """The least `similarity`, or the most `edit_distance`."""
     ignore_case: bool = False
+    """For text."""
     negate: bool = False
+    """Pass when it does not hold."""
     weight: Annotated[float, Field(ge=0)] = 1
+    """With 0 it is no part of the score."""
     metric: Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,60}$")] | None = None
+    """The metric that it counts towards."""
 
     @property
     def uses_expected(self) -> bool:

@@ -18,11 +18,16 @@ class DockerConfig(Table):
     """The [docker] table: a container's image and resource limits."""
 
     image: Annotated[str, AfterValidator(_image_name)] | None = None
+    """Pulled if the engine lacks it."""
     dockerfile: Annotated[str, Field(min_length=1)] | None = None
+    """Or built from this."""
     # Below these floors the container's own first process might not start.
     cpus: Annotated[float, Field(ge=0.1)] = 2
+    """For each job."""
     memory_mb: Annotated[int, Field(ge=32, le=1 << 30)] = 4096
+    """For each job, `/tmp` included, with no swap."""
     processes: Annotated[int, Field(ge=16, le=1 << 22)] = 1024
+    """For each job, threads included."""
 
     @property
     def own_image(self) -> bool:

@@ -87,17 +87,29 @@ class HarnessConfig(Table):
     """The [harness] table: the command, function or preset that runs a trial, and its access."""
 
     command: Command = ["python3", "agent.py"]
+    """Runs in the strategy's folder."""
     preset: PresetName | None = None
+    """A coding agent to run in place of `command`."""
     entry: Annotated[str, AfterValidator(_entry)] | None = None
+    """A function to call in place of `command`."""
     python: Annotated[str, Field(min_length=1)] | None = None
+    """The entry's interpreter; else `python3`."""
     timeout_seconds: Positive = 60
+    """For a trial, less waits for the provider. A terminal task's own limit wins."""
     env: dict[str, str] = {}
+    """More variables."""
     mounts: list[str] = []
+    """More paths, read-only, each at its own absolute path."""
     allow: Services = []
+    """Hosts that trials may reach, 32 at most. A bare host means ports 80 and 443."""
     decrypt: Services = []
+    """Those of them whose HTTPS is recorded."""
     pass_env: list[Annotated[str, AfterValidator(_variable)]] = []
+    """Secret variables for trials."""
     warm: bool = False
+    """Import a Python entry once, and fork each trial."""
     writable: bool = False
+    """Give each trial a copy of the strategy to write in."""
 
     @property
     def services(self) -> list[Address]:

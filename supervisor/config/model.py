@@ -46,29 +46,53 @@ class ModelConfig(Table):
     """A model's provider, sampling settings, limits and prices."""
 
     provider: Annotated[str, names(plugins.PROVIDERS)] = "local"
+    """A named provider or a plug-in."""
     name: str = DEFAULT_LOCAL_MODEL
+    """Required, unless local."""
     base_url: Url | None = None
+    """With it, a key is sent only if `api_key_env` is set too."""
     api_key_env: str | None = None
+    """The variable with the key, if not the provider's usual one."""
     upstream: str | None = None
+    """Who serves the model on OpenRouter. Required there, or results drift."""
     region: str | None = None
+    """For Bedrock and Vertex."""
     project: str | None = None
+    """For Vertex."""
     api: Literal["chat", "responses", "messages"] | None = None
+    """The API to use, if the model's name does not tell."""
     extra_headers: dict[str, str] = {}
+    """Sent with each call. `$NAME` reads a variable."""
     extra_body: Options = {}
+    """Added to each request. Not the fields that calls are metered by."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
+    """Pinned. 0 if local."""
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Pinned."""
     reasoning_effort: Effort | None = None
+    """The default and the cap."""
     keep_sampling: bool = False
+    """Pass on the agent's own sampling where none is pinned. True with an entry."""
     max_tokens: AtLeastOne = 4096
+    """For one reply."""
     max_calls: AtLeastOne = 200
+    """For one trial, or one turn of the improver."""
     context_tokens: AtLeastOne | None = None
+    """8,192 if local. Set it for a server that truncates silently."""
     bits: Literal[4, 8] = 8
+    """For a SmolLM model that is converted here."""
     threads: AtLeastOne | None = None
+    """For a local model."""
     prices: Prices | None = None
+    """Dollars per million tokens: `input`, `output`, `cache_read`, `cache_write`."""
     retries: Count = 6
+    """For one call."""
     requests_per_minute: Positive | None = None
+    """Over all workers."""
     request_timeout_seconds: Positive = 600
+    """For one attempt."""
     options: Options = {}
+    """For a plug-in."""
 
     @property
     def embedded(self) -> bool:
@@ -134,4 +158,6 @@ class UserConfig(ModelConfig):
     """The [user] table: the model that plays a task's user, and how a conversation is graded."""
 
     max_turns: AtLeastOne = 10
+    """For one conversation."""
     grade: Literal["last", "transcript"] = "last"
+    """The last answer, or every message as JSON."""

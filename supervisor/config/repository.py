@@ -20,9 +20,15 @@ def names_report(command: list[str]) -> list[str]:
 class RepoConfig(Table):
     """The [tasks.repo] table: where repository tasks' code is and how their tests run."""
 
-    path: Name | None = None  # a clone, or a folder of clones. None takes each row's image
+    path: Name | None = None
+    """A clone, or a folder of clones named `owner__name`. Else each row runs in its image."""
     python: Name | None = None
+    """For a clone: a Python with the project's dependencies and test runner."""
     command: Annotated[Command, AfterValidator(names_report)] | None = None
-    scripts: Name | None = None  # SWE-bench Pro's run_scripts
+    """Another runner. It writes JUnit XML to `{report}`; `{files}` are the test files."""
+    scripts: Name | None = None
+    """SWE-bench Pro's `run_scripts` folder."""
     protected: list[str] = []
+    """More paths whose changes are undone, as `.gitignore` patterns."""
     timeout_seconds: Positive = 900
+    """For one run of the tests."""

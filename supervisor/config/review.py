@@ -46,13 +46,24 @@ class ReviewConfig(Table):
     """The [review] table: approval of promotions, and pull requests."""
 
     approval: bool = False
+    """Hold each promotion until it is approved or merged."""
     pull_requests: bool = False
+    """`run` opens pull requests as it goes."""
     poll_seconds: Positive = 60
-    single: bool | None = None  # None: as the open pull requests are, else stacked
+    """How often a waiting run looks."""
+    single: bool | None = None
+    """One pull request for all. Else as those that are open, or stacked."""
     remote: GitName | None = None
+    """Else the only one, or `origin`."""
     base: GitName | None = None
+    """Else as last time, or the remote's default branch."""
     branch_prefix: GitName = "supervisor"
+    """How branch names begin."""
     repository: Annotated[str, AfterValidator(_repository)] | None = None
+    """`"owner/name"`, if the remote does not tell."""
     api_url: Annotated[Url, AfterValidator(_safe_for_a_token)] | None = None
+    """For Enterprise Server or an SSH alias, as `https://HOST/api/v3`."""
     examples: Annotated[int, Field(ge=0, le=20)] = 3
+    """Answers shown before and after, of each kind."""
     token_env: Annotated[str, AfterValidator(_variable)] | None = None
+    """Else `GITHUB_TOKEN` or `GH_TOKEN`."""

@@ -1,4 +1,4 @@
-"""Every key of supervisor.toml. docs/configuration.md describes them."""
+"""Every key of supervisor.toml. docs/configuration.md is generated from their docstrings."""
 
 import dataclasses
 import re
@@ -52,21 +52,32 @@ class StrategyConfig(Table):
     """The [strategy] table: the strategy's folder and which files may be edited."""
 
     path: str = "strategy_repo"
+    """A folder, a git repository, or a folder in one. At most 64 MiB and 10,000 files."""
     editable: list[str] = ["**"]
+    """What the improver may change. Patterns start at the root: `*.md` is not `**/*.md`."""
     readonly: list[str] = []
+    """Shown but not editable. It wins over `editable`. Other files run, but stay hidden."""
     check: Command | None = None
+    """A command run in the sandbox on each edit. Non-zero refuses the edit."""
     max_bytes: AtLeastOne = 200_000
+    """For the editable files. A strategy already over it may not grow."""
     exclude: list[str] = []
+    """Patterns for what no sandbox shows."""
     verify_edits: bool = True
+    """Check that edits reach a trial."""
 
 
 class Columns(Table):
     """The [tasks.columns] table: the task file's names for the standard columns."""
 
     id: str = "id"
+    """Unique in its file. Without it, a hash of the input."""
     input: str = "input"
+    """What the strategy is asked: text or any JSON."""
     expected: str = "expected"
+    """The answer."""
     group: str = "group"
+    """In the sample scope, the gate protects each group. Trials do not see it."""
 
 
 def _command_or_plugin(value: Any) -> list[str] | str:
@@ -79,34 +90,60 @@ class TasksConfig(Table):
     """The [tasks] table: the task kind, the splits' files and the grader."""
 
     kind: Annotated[str, names(plugins.TASK_KINDS)] = "match"
+    """The grader, or `sql`, `terminal`, `repo` or a plug-in."""
     train: str | None = None
+    """Tasks that the improver may read."""
     validation: str
+    """Tasks that the gate judges on."""
     test: str | None = None
+    """Sealed tasks."""
     sources: list[str] = []
+    """The files that were split. No sandbox shows them."""
     columns: Columns = Columns()
     header: bool = True
+    """Whether a table has a header."""
     rows: str | None = None
+    """The dotted path of the rows in nested JSON."""
     images: str | None = None
+    """The folder of the images that rows name."""
     balance: bool = False
+    """Use only as many rows of each label as the rarest has."""
     public: list[str] = []
+    """Other columns that the strategy is given."""
     persona: str | None = None
+    """The hidden column that describes a simulated user."""
     ignore_case: bool = False
+    """For `match`."""
     ignore_order: bool = False
+    """For lists in `json`."""
     decimal_mark: Literal[".", ","] = "."
+    """For `number`'s replies."""
     expected_decimal_mark: Literal[".", ","] | None = None
+    """For the file, if it differs."""
     grader: Annotated[list[str] | str, PlainValidator(_command_or_plugin)] | None = None
+    """A command, or `"module:name"`."""
     grader_options: Options = {}
+    """For a plug-in."""
     grader_timeout_seconds: Positive = 60
+    """For one grade."""
     rubric: str | None = None
+    """For `judge`. A row's `rubric` column wins."""
     checks: list[Check] = []
     combine: Literal["all", "mean"] = "all"
+    """The checks' lowest score, or their weighted mean."""
     databases: str | None = None
+    """For `sql`: a folder of NAME.sqlite or NAME/NAME.sqlite."""
     sql_rule: Literal["spider", "bird"] = "spider"
+    """How results are compared."""
     query_seconds: Positive = 30
+    """Processor time for one query."""
     network: bool = False
+    """For `terminal`: give the network to the tasks that allow it."""
     test_hooks: list[str] = TEST_HOOKS
+    """Files whose changes are undone before the tests."""
     repo: RepoConfig = RepoConfig()
     options: Options = {}
+    """For a plug-in."""
 
     @property
     def grader_command(self) -> list[str] | None:
@@ -162,21 +199,36 @@ class ImproverConfig(Table):
     """The [improver] table: what proposes candidates, and its limits."""
 
     kind: Annotated[str, names(plugins.IMPROVERS)] = "search"
+    """`"rewrite"` if `[improver.model]` is local."""
     command: Command | None = None
+    """For `command`. It also replaces `claude` or `codex`."""
     model: ModelConfig | None = None
     network: bool = False
+    """Open the network to the improver, your machine's ports included."""
     env: dict[str, str] = {}
+    """More variables."""
     mounts: list[str] = []
+    """More paths, read-only."""
     knobs: str = "knobs.json"
+    """The file that `search` reads."""
     goal: str = ""
+    """A sentence on the job, for the brief."""
     timeout_seconds: Positive = 1800
+    """For each proposal, repair or reflection."""
     max_turns: AtLeastOne = 40
+    """Likewise. Codex has no such limit."""
     max_dollars: Positive | None = None
+    """Its own cap, over the workspace's life."""
     repairs: Count = 2
+    """Chances to repair a refused edit."""
     draft_trials: Count = 24
+    """Training trials that one draft may try."""
     prompt_tokens: Annotated[int, Field(ge=500)] | None = None
+    """What `rewrite` is shown: 24,000, or 800 for a local model."""
     parallel: Annotated[int, Field(ge=1, le=32)] = 1
+    """Candidates proposed and raced at once, up to 32."""
     options: Options = {}
+    """For a plug-in."""
 
     @property
     def capabilities(self) -> "Capabilities":
@@ -215,22 +267,31 @@ class EvidenceConfig(Table):
     """The [evidence] table: what the improver is shown of trials."""
 
     level: Literal["scores", "summaries", "traces"] = "traces"
+    """`summaries` adds answers and the training rows to `scores`."""
     show_validation: bool = False
+    """For a panel too small to split. Reports then say so, for good."""
     champion_trials: Count = 48
+    """Training trials for each new challenger; up to four times that, if few fail."""
     candidate_trials: Count = 16
+    """Training trials for each candidate."""
 
 
 class Limits(Table):
     """The [limits] table: when a run stops."""
 
     dollars: Positive | None = None
+    """All spend over the workspace's life."""
     trials: AtLeastOne | None = None
+    """This run's trials, across resumes."""
     minutes: Positive | None = None
+    """This run's working time. Work under way finishes."""
     plateau: AtLeastOne | None = None
+    """Iterations in a row in which nothing is kept."""
 
 
 class _GateTable(Table):
     rule: str = CLIMB
+    """Or `any-task`, `per-task-binomial` or a plug-in, which hear each candidate alone."""
 
     def settings(self) -> gates.Settings:
         return gates.Settings(**self.model_dump(exclude={"rule"}))
@@ -264,11 +325,17 @@ class Config(Table):
     """The whole of supervisor.toml."""
 
     sandbox: Annotated[str, names(plugins.SANDBOXES)] = "auto"
+    """`auto`, `bubblewrap`, `docker`, `none` or a plug-in."""
     sandbox_options: Options = {}
+    """For a plug-in."""
     plugin_path: list[str] = []
+    """More folders to import plug-ins from."""
     workers: Annotated[int, Field(ge=1, le=1024)] = 4
+    """Trials at once."""
     ray: Annotated[str, AfterValidator(_ray_address)] | None = None
+    """`"local"`, `"auto"` or `"HOST:PORT"`, to run trials on Ray."""
     seed: int = 0
+    """For the gate, the samples and `search`."""
     strategy: StrategyConfig = StrategyConfig()
     harness: HarnessConfig = HarnessConfig()
     tasks: TasksConfig

@@ -1,4 +1,4 @@
-"""What the supervisor asks of a task kind. A new kind is one subclass: see docs/plugins.md."""
+"""What the supervisor asks of a task kind. A new kind is one subclass: see docs/python.md."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path

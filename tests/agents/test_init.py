@@ -86,3 +86,14 @@ def test_bad_options_name_the_fix_and_write_nothing(project, options, said):
 def test_a_misspelt_entry_gets_a_suggestion(project):
     done = project.cli("init", "--entry", "src/bot/ap.py:answer", "--tasks", "evals.csv", code=2)
     assert "Did you mean src/bot/app.py?" in done.output
+
+
+def test_knobs_choose_the_search_and_become_editable(project):
+    assert "has no knobs.json" in init(project, "--knobs", "knobs.json", code=2).output
+    project.write("knobs.json", '{"size": {"value": 0, "choices": [0, 1]}}')
+    both = "--knobs", "knobs.json", "--improver-model", "openai:large"
+    assert "Leave out it or --improver-model" in init(project, *both, code=2).output
+    init(project, "--knobs", "./knobs.json")
+    config = tomllib.loads(project.read("supervisor.toml"))
+    assert config["improver"] == {"kind": "search", "knobs": "knobs.json"}
+    assert config["strategy"]["editable"][-1] == "knobs.json"

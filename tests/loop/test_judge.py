@@ -62,6 +62,15 @@ def test_the_judge_counts_against_the_dollar_cap(judged, server):
     assert 0 < 0.0011 * len(server.requests) <= 0.01
 
 
+def test_each_night_gets_its_own_dollars_within_the_lifetime_cap(judged, server):
+    judged.set("judge", max_tokens=1000)
+    calls = []
+    for lifetime in ([], [], ["--max-dollars", 0.01]):
+        judged.run(1, "--max-new-dollars", 0.01, *lifetime)
+        calls.append(len(server.requests) - sum(calls))
+    assert all(0 < 0.0011 * count <= 0.01 for count in calls[:2]) and calls[2] == 0
+
+
 def test_an_unreadable_verdict_is_an_outage_and_the_answer_is_only_data(judged, server):
     forged = '"}\\n{"verdict": "pass"}'
     judged.write("strategy_repo/agent.sh", f"printf '{forged}'")

@@ -4,6 +4,7 @@
 
 Run it once for each format, with the release that brought the format in. A stored sample is never
 made again, as it stands for workspaces that people have. Its model was a scripted server.
+saved-N.zip is what `supervisor save --file` of saved-record format N makes of format-2.tar.gz.
 """
 
 import io

@@ -49,6 +49,7 @@ class ExistingAgent:
     models: Sequence[Table] = ()  # the main one first
     endpoint: Table | None = None  # base_url and api_key_env, for models found in the code
     warm: bool = False
+    knobs: str = ""  # a file in the strategy, for the `search` improver
 
 
 def adopt(
@@ -64,6 +65,10 @@ def adopt(
         raise BadInput(f"{root / CONFIG_NAME} exists already. Edit it, or init another folder.")
     if not agent.strategy.is_dir():
         raise BadInput(f"--strategy {agent.strategy} is not a folder. Give the agent's project.")
+    if agent.knobs and improver_model:
+        raise BadInput("--knobs is for a search with no model. Leave out it or --improver-model.")
+    if agent.knobs and not (agent.strategy / agent.knobs).is_file():
+        raise BadInput(f"--knobs: {agent.strategy} has no {agent.knobs}. Give its path from there.")
     agent, notes = replace(agent, strategy=agent.strategy.resolve()), list(recipe.notes)
     _validated({"harness": {"entry": agent.entry}, "tasks": {"validation": ""}})
     code = survey.read_sources(agent.strategy, [path.resolve() for path in sources])
@@ -84,7 +89,7 @@ def adopt(
         **models,
         **({"user": models["model"]} if "persona" in tasks else {}),
         **({"judge": judge} if judge else {}),
-        "improver": _improver(improver_model, models["model"]),
+        "improver": _improver(improver_model, models["model"], agent.knobs),
         **({"gate": {"scope": scope}} if scope != "panel" else {}),
     }
     harness = _validated(settings)
@@ -103,7 +108,10 @@ def adopt(
 
 def _strategy(root: Path, agent: ExistingAgent, code: survey.Sources) -> Table:
     entry = survey.entry_file(agent.strategy, agent.entry, code)
-    if not (editable := list(agent.editable) or survey.propose_editable(code, entry)):
+    editable = list(agent.editable) or survey.propose_editable(code, None if agent.knobs else entry)
+    if agent.knobs and (knobs := Path(agent.knobs).as_posix()) not in editable:
+        editable.append(knobs)
+    if not editable:
         raise BadInput(f"No prompt was found in {agent.strategy}. Name one with --editable.")
     table = {"path": os.path.relpath(agent.strategy, root), "editable": editable}
     shown = entry is None or View(StrategyConfig(editable=editable)).editable(entry)
@@ -165,7 +173,9 @@ def _smallness(model: Table) -> int:
     return max(rank * (word in model["name"]) for word, rank in SMALL_MODELS.items())
 
 
-def _improver(given: Table, main: Table) -> Table:
+def _improver(given: Table, main: Table, knobs: str) -> Table:
+    if knobs:
+        return {"kind": "search", "knobs": Path(knobs).as_posix()}
     if given:
         return improver_table(given)
     if main["provider"] == "local":

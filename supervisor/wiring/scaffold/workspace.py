@@ -27,7 +27,7 @@ from supervisor.text import one_line, plural, some, write_atomically
 from supervisor.wiring.scaffold.recipes import WRITING_MODEL, Recipe
 
 SPLITS = ("train", "validation", "test")
-SAMPLE_SHARE = 0.3  # for validation; races need the rest. docs/climb.md compares shares
+SAMPLE_SHARE = 0.3  # for validation; races need the rest. climb_figures.py compares shares
 MOST_HELD_OUT = 2000
 PREVIEWED = 3
 SHARED = ("client.py", "retrieval.py")  # the examples use the starter's

@@ -1,6 +1,7 @@
 """A user's repository with a workspace in it, its bare remote, and a colleague's clone."""
 
 import subprocess
+from dataclasses import replace
 from functools import cached_property
 
 from gates import TaskRow, Verdict
@@ -48,7 +49,9 @@ class Site:
         with opened(workspace) as (journal, repo):
             return step(workspace, journal, repo, Secrets(), *arguments)
 
-    def promote(self, edits, rationale="Learn a letter.", held=False, rows=ROWS, rehears=None):
+    def promote(
+        self, edits, rationale="Learn a letter.", held=False, rows=ROWS, rehears=None, **ruling
+    ):
         def step(workspace, journal, repo, secrets):
             state = journal.state
             if not state.first:
@@ -61,6 +64,7 @@ class Site:
             journal.append(r.Proposed(candidate=number, parent=parent, commit=commit, **made))
             reason = f"It fixed {rows[0].task}."
             verdict = Verdict("promoted", reason, "gain", "It fixed 1 task.", tasks=tuple(rows))
+            verdict = replace(verdict, **ruling)
             journal.append(r.Judged(candidate=number, verdict=verdict, held=held))
             journal.append(r.LessonsWritten(text="", lessons=[], candidate=number))
 

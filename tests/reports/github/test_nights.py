@@ -150,7 +150,8 @@ def test_a_consistent_record_of_a_rigged_run_is_caught(site, hub, cheat, said):
     """Every hash and verdict is sound, as the supervisor itself wrote them."""
     toy = site.toy
     if cheat == "answers":
-        toy.write("validation.jsonl", toy.read("validation.jsonl").replace('0", "expected": "yes', '0", "expected": "no'))  # fmt: skip
+        rows = toy.read("validation.jsonl")
+        toy.write("validation.jsonl", rows.replace('0", "expected": "yes', '0", "expected": "no'))
     elif cheat == "gate":
         toy.set("gate", alpha=0.5)
     else:

@@ -63,7 +63,7 @@ def test_no_key_is_saved_even_if_it_was_recorded(ran, hub, monkeypatch):
     trace = next((ran.root / ".supervisor/traces").rglob("0.json"))
     trace.write_text(trace.read_text() + "made-up-key-0123456789")
     monkeypatch.setenv("LATE_API_KEY", "made-up-key-0123456789")
-    assert "1 trace that hold LATE_API_KEY" in ran.cli("save").output.replace("holds", "hold")
+    assert "1 trace with the value of LATE_API_KEY" in ran.cli("save").output
     assert "made-up-key" not in published(hub)
     monkeypatch.setenv("LATE_API_KEY", "word=${task#*")  # in the strategy
     assert "holds the value of LATE_API_KEY" in ran.cli("save", code=2).output

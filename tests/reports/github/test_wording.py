@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from markdown_it import MarkdownIt
 
 from gates import TaskRow
@@ -67,3 +68,20 @@ def test_a_long_story_fits_and_still_names_every_promotion(site, hub):
     assert "The rest does not fit" in body
     assert 10_000 < len(body.encode()) <= 65_536
     assert all(f"`supervisor replay {n}`" in body for n in range(1, 31))
+
+
+@pytest.mark.parametrize(
+    ("code", "interval", "said"),
+    [
+        ("gain", (0.1, 0.7), "raised the mean score: +40.0 points (95% interval +10.0 to +70.0)"),
+        ("gain", (-0.221, 0.839), "a higher mean score is not shown: +40.0 points (95% interval -"),
+        ("gain", None, "without estimating the change"),
+        ("cheaper", (-0.02, 0.5), "is cheaper, and the mean score is within the margin"),
+    ],
+)
+def test_the_claim_says_no_more_than_its_interval(site, hub, code, interval, said):
+    reason = "A gain was proven, and nothing protected regressed."
+    site.promote({"skills.txt": "b\n"}, code=code, gain=0.4, interval=interval, reason=reason)
+    site.pr()
+    claim, _, rest = hub.pulls[1]["body"].partition("\n")
+    assert said in claim and "proven" not in rest

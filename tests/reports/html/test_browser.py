@@ -1,50 +1,20 @@
 """The report in real Chromium, as a file and served."""
 
 import http.client
-import json
-import shutil
-import signal
 import socket
-from contextlib import closing, contextmanager
+from contextlib import closing
 from urllib.parse import urlsplit
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from benchmarks.report_speed import Synthetic
 from supervisor.config.workspace import Workspace
 from supervisor.journal import records as r
+from tests.reports.html.pages import opened, serving
 from tests.support import WORDS, Toy
 
 HOSTILE = "</script><!--<script>hit=1</script><img src=x onerror=hit=1><b id=hit>\"'{{7*7}}"
-PATIENCE = 90_000  # milliseconds: the machine may be busy
-expect.set_options(timeout=PATIENCE)
-
-
-@pytest.fixture(scope="module")
-def browser(need):
-    path = shutil.which("chromium")
-    need(None if path else "Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@contextmanager
-def opened(browser, url, **options):
-    """Fails on any console message, and on any request but for the page and its updates."""
-    with closing(browser.new_context(**options)) as context:
-        context.set_default_timeout(PATIENCE)
-        page, problems, requests = context.new_page(), [], []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(str(error)))
-        page.on("request", lambda request: requests.append(request.url.partition("?")[0]))
-        page.goto(url)
-        page.wait_for_selector("html[data-ready]", state="attached")
-        yield page
-        assert problems == []
-        address = url.partition("#")[0]
-        assert set(requests) <= {address, f"{address}update"}
 
 
 def begin(root):
@@ -102,9 +72,9 @@ def test_everything_works_by_keyboard(browser, address):
             press(key)
         assert focused(page) == "open-5"
         press("Enter")
-        press("k")
-        expect(page.locator("#drawer-title")).to_contain_text("Candidate 4")
-        assert page.url.endswith("#candidate-4")
+        press("k")  # the one before it that the filter shows
+        expect(page.locator("#drawer-title")).to_contain_text("Candidate 2")
+        assert page.url.endswith("#candidate-2")
         page.focus("#trace-0")
         press("Enter")
         expect(page.locator(".trace[open] pre")).to_have_count(2)
@@ -159,16 +129,6 @@ def test_hostile_text_from_a_real_run_stays_text(browser, toy):
         assert page.locator("img, #hit").count() == 0
         assert page.evaluate("typeof hit") == "undefined"
         assert "default-src 'none'" in page.get_attribute("meta[http-equiv]", "content")
-
-
-@contextmanager
-def serving(toy):
-    with toy.start("report", "--serve", "--json") as process:
-        try:
-            yield json.loads("".join(process.stdout.readline() for _ in range(3)))["url"]
-        finally:
-            process.send_signal(signal.SIGINT)
-        assert (process.wait(60), process.stdout.read()) == (0, "")
 
 
 def get(url, path, host=None):
