@@ -58,7 +58,7 @@ def configuration(table: type[Table] = Config, path: str = "") -> Iterator[str]:
     shares_model_keys = issubclass(table, ModelConfig) and path != "model"
     for name, field in table.model_fields.items():
         key = field.alias or name
-        if inner := next(filter(_is_table, [field.annotation, *get_args(field.annotation)]), None):
+        if inner := next(filter(_is_table, _types(field)), None):
             nested.append((inner, f"{path}.{key}".lstrip(".")))
         elif not (shares_model_keys and name in ModelConfig.model_fields):
             rows.append((f"`{key}`", _default(field), f"{notes[name]}{_choices(field)}"))
@@ -68,6 +68,11 @@ def configuration(table: type[Table] = Config, path: str = "") -> Iterator[str]:
         yield _table(("Key", "Default", "Meaning"), rows)
     for inner, inner_path in nested:
         yield from configuration(inner, inner_path)
+
+
+def _types(field: FieldInfo) -> list[Any]:
+    """A field's type, and those inside its union or container."""
+    return [field.annotation, *get_args(field.annotation)]
 
 
 def _is_table(kind: Any) -> bool:
@@ -98,8 +103,8 @@ def _default(field: FieldInfo) -> str:
 
 
 def _choices(field: FieldInfo) -> str:
-    kinds = [field.annotation, *get_args(field.annotation)]
-    values = [value for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+    literals = (kind for kind in _types(field) if get_origin(kind) is Literal)
+    values = [value for kind in literals for value in get_args(kind)]
     return f" ({', '.join(f'`{value}`' for value in values)})" if values else ""
 
 

@@ -126,8 +126,8 @@ def init(
         if persona in (*(public or []), input_column):
             raise BadInput("--persona names a column that the agent sees. Name a hidden one.")
         lists = editable or [], allow or [], pass_env or []
-        more = models, endpoint, warm, knobs
-        agent = ExistingAgent(strategy or Path(), entry, python, *lists, *more)
+        agent = ExistingAgent(strategy or Path(), entry, python, *lists, models, endpoint, warm)
+        agent = replace(agent, knobs=knobs)
         own = replace(import_tasks(root, tasks, test, options), judge_model=judge)
         say(*adopt(root, agent, own, [tasks, *filter(None, [test])], sizes, writer))
     elif not (describe and (root / CONFIG_NAME).exists()):

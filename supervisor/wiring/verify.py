@@ -13,6 +13,7 @@ from supervisor.reports.saved.branch import check_branch
 from supervisor.reports.saved.layout import Saved
 from supervisor.reports.saved.restore import append_rows, unpack
 from supervisor.reports.saved.verify import Verification, Verifier
+from supervisor.text import one_line
 from supervisor.wiring.context import gate_maker, offline_runner, temporary_record
 
 
@@ -30,8 +31,12 @@ def run_verification(
         unpack(saved, own.state, own.state / "replaced")
         append_rows(own.journal, saved.rows)
         entries = read_entries(own.journal)
-        verifier = Verifier(own, entries, fold(entries), ids)
-        verifier.check_record(gate_maker(own), head.strip().lower())
+        try:
+            verifier = Verifier(own, entries, fold(entries), ids)
+            verifier.check_record(gate_maker(own), head.strip().lower())
+        except (AssertionError, LookupError, ValueError) as error:  # anyone may have written it
+            said = f"The record contradicts itself: {one_line(repr(error), 200)}."
+            return Verification(sorted(ids), problems=[said])
         if branches and not verifier.result.problems:
             prompts = sys.stdin.isatty()
             asyncio.run(check_branch(verifier, *branches, prompts))

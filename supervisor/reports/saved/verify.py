@@ -95,8 +95,8 @@ class Verifier:
 
     def _check_gate(self, step: Candidate) -> None:
         assert step.hearing
-        then = GateConfig(**step.hearing.gate).model_dump()
-        now = self.workspace.config.gate_table.model_dump()
+        tables = GateConfig(**step.hearing.gate), self.workspace.config.gate_table
+        then, now = ({"rule": table.rule} | vars(table.settings()) for table in tables)
         if other := [f"{name} = {then[name]!r}" for name in now if then[name] != now[name]]:
             self.result.problems.append(
                 f"Candidate {step.id} was judged with {some(other)} under [gate], unlike this "

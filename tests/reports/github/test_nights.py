@@ -121,7 +121,7 @@ def test_the_reviewers_command_catches_forgeries(site, hub):
     def better_score(toy):
         forge_score(toy, {"purpose": "gate", "arm": "candidate", "score": 0.0}, 1.0)
 
-    def fewer_tasks(toy):
+    def unknown_task(toy):
         rewrite(toy, "Configured", {}, lambda c: c["panel"].update(must_pass=["none"]), True)
 
     def no_traces(toy):
@@ -129,7 +129,7 @@ def test_the_reviewers_command_catches_forgeries(site, hub):
 
     assert "It was rewritten" in verdict_on(better_score, *command)
     assert "verdict does not follow" in verdict_on(better_score, "verify", 1)
-    assert "NOT VERIFIED" in verdict_on(fewer_tasks, "verify", 1)
+    assert "contradicts itself" in verdict_on(unknown_task, "verify", 1)
     assert "lacks the traces" in verdict_on(no_traces, *command)
     git(hub.bare, "update-ref", RECORD, honest)
     site.colleague_pushes(site.head(1), "strategy_repo/bans/kva0", "slipped in\n")

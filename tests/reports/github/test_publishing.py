@@ -45,7 +45,7 @@ def test_single_grows_stays_single_and_can_be_split_without_a_rejection(site, hu
     site.learn("d")
     assert site.actions() == [([1, 2, 3], "updated")]
     assert len(site.commits(1)) == 3
-    assert all(f"supervisor replay {n}" in hub.pulls[1]["body"] for n in (1, 2, 3))
+    assert "supervisor verify 1 2 3 --head" in hub.pulls[1]["body"]
     site.pr("--stacked")
     site.pr()
     assert hub.open == [2, 3, 4]
@@ -89,7 +89,7 @@ def test_a_dry_run_gives_branches_and_markdown_with_no_token_or_remote(site, hub
         patch.delenv("GITHUB_TOKEN")
         drafts = site.pr("--dry-run")["pulls"]
     assert git(site.root, "show", f"{drafts[1]['branch']}:{SKILLS}").split() == ["a", "b", "c"]
-    assert "supervisor replay 2" in Path(drafts[1]["markdown"]).read_text()
+    assert "supervisor verify 2" in Path(drafts[1]["markdown"]).read_text()
     assert (hub.log, site.users_own()) == ([], before)
 
     away.rename(hub.bare)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import subprocess
 import zipfile
 from contextlib import closing
 
@@ -31,7 +32,8 @@ def ran(site):
 
 
 def published(hub):
-    return git(hub.bare, "log", "-p", "--text", RECORD)
+    command = ["git", "log", "-p", "--text", RECORD]
+    return subprocess.check_output(command, cwd=hub.bare).decode(errors="replace")
 
 
 def test_sealed_traces_go_only_if_asked_and_then_stay(ran, hub):

@@ -67,7 +67,8 @@ def test_a_long_story_fits_and_still_names_every_promotion(site, hub):
     body = hub.pulls[1]["body"]
     assert "The rest does not fit" in body
     assert 10_000 < len(body.encode()) <= 65_536
-    assert all(f"`supervisor replay {n}`" in body for n in range(1, 31))
+    assert all(f"- Candidate {n}: " in body for n in range(1, 31))
+    assert f"supervisor verify {' '.join(map(str, range(1, 31)))} --head" in body
 
 
 @pytest.mark.parametrize(

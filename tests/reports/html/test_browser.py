@@ -83,7 +83,7 @@ def test_everything_works_by_keyboard(browser, address):
 
         for key in ("Tab", "ArrowDown", "End", "ArrowLeft"):  # the list was one stop; now the grid
             press(key)
-        task = page.locator("#grid tbody th").nth(1).text_content()
+        task = page.locator("#grid tbody th code").nth(1).text_content()
         expect(page.locator("#grid-readout")).to_contain_text(f"Candidate 5 on {task}:")
         press("Enter")
         expect(page.locator("#drawer :is(.trace[open], .warning)")).to_contain_text(task)
@@ -120,8 +120,9 @@ def test_hostile_text_from_a_real_run_stays_text(browser, toy):
     assert process.returncode == 0, said
     toy.cli("report")
     with opened(browser, (toy.root / "report.html").as_uri()) as page:
-        for place in (".changes", "#candidate-list", "#grid", "#lessons-text"):
+        for place in (".changes", "#candidate-list", "#lessons-text"):
             expect(page.locator(place)).to_contain_text(HOSTILE)
+        assert HOSTILE in page.get_attribute("#grid tbody th", "title")
         page.click("td.cell.fixed")
         for place in ("pre .added >> nth=1", ".prose >> nth=2", ".trace[open] pre >> nth=0"):
             expect(page.locator(f"#drawer {place}")).to_contain_text(HOSTILE)

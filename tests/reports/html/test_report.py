@@ -126,7 +126,7 @@ def test_a_sealed_text_is_masked_wherever_a_strategy_quoted_it(made):
 def test_no_trace_is_embedded_when_the_sealed_tasks_cannot_be_checked(made):
     made.baseline([], 4)
     made.iteration("rejected", 4)
-    assert made.content().traces.shown == 8
+    assert made.content().traces.shown == 12
     (made.toy.root / "test.jsonl").unlink()
     assert made.content().traces.shown == 0
     assert "task files could not be read" in made.words("notes")
@@ -272,7 +272,7 @@ def test_lost_traces_and_a_lost_repository_leave_the_scores(made):
     (made.traces / "1/candidate-1/2.json").write_text(json.dumps({"exchanges": [1]}))
     shutil.rmtree(made.repo.path)
     content = made.content()
-    assert (content.traces.shown, content.traces.unreadable) == (5, 3)
+    assert (content.traces.shown, content.traces.unreadable) == (9, 3)
     assert content.candidate_details[0].diff is None and len(content.candidate_details[0].rows) == 4
     assert not made.repo.path.exists()
 
