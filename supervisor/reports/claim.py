@@ -33,7 +33,9 @@ def claim(state: State, last: Candidate, model: str | None) -> str:
     """The claim of the promotion whose last step is `last`."""
     verdict = last.verdict
     assert verdict
-    count = len({trial.task for trial in state.batch(last.hearing.batch)}) if last.hearing else 0
+    trials = state.batch(last.hearing.batch) if last.hearing else []
+    paired = [trial for trial in trials if trial.phase in ("confirm", "erosion")]  # the estimate's
+    count = len({trial.task for trial in paired or trials})
     where = f"On {plural(count or len(verdict.tasks), 'validation task')}"
     where += f" with {model}" if model else ""
     if verdict.gain is None or verdict.interval is None:

@@ -47,7 +47,7 @@ def test_its_commands_end_in_a_merged_pull_request(tmp_path, hub, need):  # noqa
     next_block()
     assert hub.open == [1] and "raised the mean score" in hub.pulls[1]["body"]
     assert "Verified." in next_block()
-    toy = Toy(tmp_path / "colleague")
+    toy = Toy(tmp_path / "unused")
     toy.root = router
     Site(toy, hub).merge(1, "merge")
     next_block()

@@ -20,14 +20,17 @@ async def check_branch(verifier: Verifier, branch: str, base: str, prompts: bool
     if not (fork := checkout.ask("merge-base", tip, target)):
         raise BadInput(f"{branch} and {base} share no commit here. Run `git fetch --unshallow`.")
     picker = CherryPicker(verifier.state, Repo(workspace.git), Trees(checkout), lambda _: 0.0)
-    edits, conflicts = picker.port(picker.change(verifier.steps), fork)
+    change = picker.change(verifier.steps)
+    edits, conflicts = picker.port(change, fork)
     expected = picker.trees.edited(fork, edits)
     other = checkout.git("diff-tree", "-r", "-z", "--name-only", expected, f"{tip}^{{tree}}")
     if names := [*conflicts, *filter(None, other.split("\0"))]:
         result.problems.append(f"{branch} is not the change that was judged: see {some(names)}.")
         return
     drift = picker.differences(verifier.steps[-1].commit, tip)
-    weaker = set(picker.differences(verifier.steps[0].parent, fork)).difference(drift)
+    added = set(change.names).difference(picker.files(change.before))
+    had = {name for name in added if picker.trees.entry(fork, name)}
+    weaker = had.union(picker.differences(change.before, fork)).difference(drift)
     if weaker and fork != tip:  # a gain over a worse strategy than the base has says nothing
         result.problems.append(
             f"It was compared with another {some(sorted(weaker))} than {base} has, so its gain is "

@@ -59,7 +59,8 @@ def test_three_nights_and_a_reviewer(site, hub, monkeypatch):
     first = Clone(hub.bare).night(2)
     assert [c["outcome"] for c in first["candidates"]] == ["promoted", "rejected"]
     body = hub.pulls[1]["body"]
-    assert re.match(r"\*\*On \d+ validation tasks, this change raised the mean score: \+", body)
+    rows = re.search(r"of (\d+) rows", first["candidates"][0]["reason"])[1]
+    assert body.startswith(f"**On {rows} validation tasks, this change raised the mean score: +")
     assert re.search(r"\| id-([abc]va\d) \| \1 \| no \| yes \|", body)
 
     with monkeypatch.context() as patch:

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 
 from playwright.sync_api import expect
 
-PATIENCE = 9_000  # milliseconds: the machine may be busy
+PATIENCE = 90_000  # milliseconds: the machine may be busy
 expect.set_options(timeout=PATIENCE)
 
 
