@@ -28,8 +28,8 @@ ONE_STEP = (
     "`supervisor revert ID --reason …`: the others are then heard again without it."
 )
 CHECK = (
-    "This recomputes the verdict and reruns the trials in your own clone, with no model or key. It "
-    "reads the record that `supervisor save` publishes."
+    "To check it, run this in your own clone. It recomputes the verdict and reruns the trials, "
+    "with no model or key, from the record that `supervisor save` publishes."
 )
 # What a promotion's reason says of regressions, after what it says of the gain.
 PROTECTION = re.compile(r", and ((?:nothing protected|no regression|\d+ (?:task|group)).*)")

@@ -158,7 +158,7 @@ def _details(
         reason=redactor.line(candidate.reason, 1500),
         diagnosis=redactor.text(parse_draft(candidate.draft or "").diagnosis),
         trials=candidate.trials,
-        alpha=verdict.alpha_spent if verdict else 0.0,
+        alpha=verdict.alpha_spent - verdict.alpha_returned if verdict else 0.0,
         gain=points(gain) if gain is not None and bounds else "",
         interval=" to ".join(map(points, bounds)) if gain is not None and bounds else "",
         gain_line=" ".join(gain_lines(candidate)),
