@@ -35,26 +35,26 @@ jobs:
           git config user.email "41898282+github-actions[bot]@users.noreply.github.com"
       - name: Restore the record, and apply yesterday's reviews
         id: restore
-        env:
+        env: &keys # `save` can only keep out the keys that it is given
           GITHUB_TOKEN: ${{ github.token }}
+          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }} # whichever your models and tools need
         run: |
           supervisor restore --allow-missing
           if [ -e .supervisor/journal.sqlite ]; then
             supervisor pr || [ $? = 1 ] # a conflict is reported again after the run
           fi
       - name: Run
-        env:
-          ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }} # whichever keys your models need
-        run: supervisor run --iterations 20 --max-new-dollars 5 --max-minutes 270
+        timeout-minutes: 300 # leaves time to save
+        env: *keys
+        # Without exec, a cancelled job would stop only the shell, and the run would keep its lock.
+        run: exec supervisor run --iterations 20 --max-new-dollars 5 --max-minutes 270
       - name: Open pull requests
         if: ${{ !cancelled() && steps.restore.outcome == 'success' }}
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
+        env: *keys
         run: |
           supervisor save # first, so that a reviewer can verify them at once
           supervisor pr
       - name: Save the record
         if: ${{ always() && steps.restore.outcome == 'success' }}
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
+        env: *keys
         run: supervisor save

@@ -73,7 +73,8 @@ class SetAside:
         if len(failed) > max(ALWAYS_ALLOWED, len({*self.state.durations, name}) // 2):
             raise Outage(f"Most of the tasks tried cannot be scored, such as {spec.task}. {reason}")
         self._warn(spec, reason)
-        return reason
+        # The journal may be published, and the reason may quote a sealed task's tests.
+        return "It could not be scored." if spec.split == "test" else reason
 
     def _warn(self, spec: TrialSpec, reason: str) -> None:
         self.runner.warn(

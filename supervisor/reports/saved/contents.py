@@ -1,9 +1,10 @@
 """Choose what of a workspace a saved record holds. No key goes, and sealed traces only if asked."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from supervisor.redaction import Secrets
 from supervisor.reports.html.redact import sealed_copies
 from supervisor.reports.saved import layout
 from supervisor.reports.saved.layout import LESSONS, STATE, TRACES, Manifest
-from supervisor.tasks.task import TaskSets
+from supervisor.tasks.task import Task, TaskSets
 
 
 @dataclass
@@ -88,14 +89,23 @@ def _walk(state: Path) -> Iterator[Path]:
 def _sealed_traces(workspace: Workspace) -> set[Path]:
     """Every trial's trace, in the studies too, but those known not to be of a sealed task."""
     tasks, hidden = TaskSets.load(workspace), set[Path]()
+    keys = {task.key for task in tasks.test.values()}
     others = [path.parent for path in workspace.state.glob("*/*/journal.sqlite")]
     for own in (replace(workspace, state=folder) for folder in (workspace.state, *others)):
         state = read_state(own.journal)
         copies = sealed_copies(tasks, state)
         trials = (trial for batch in state.batches.values() for trial in batch.values())
         shown = (t for t in trials if t.split != "test" and (t.split, t.task) not in copies)
-        hidden |= set(own.traces.rglob("*.json")) - {own.traces / t.trace for t in shown}
+        paths = {own.traces / trial.trace for trial in shown}
+        hidden |= {p for p in own.traces.rglob("*.json") if p not in paths or _task_key(p) in keys}
     return hidden
+
+
+def _task_key(trace: Path) -> str | None:
+    """A task that was sealed after it ran may have a new id, so its content is compared too."""
+    with suppress(ValueError, LookupError, TypeError):  # `audit` reports a damaged trace
+        return Task("", {}, json.loads(trace.read_bytes())["task"]).key
+    return None
 
 
 def _refs(path: Path, secrets: Secrets) -> dict[str, str]:

@@ -12,6 +12,7 @@ import pygit2
 
 from supervisor.config.workspace import Workspace
 from supervisor.errors import BadInput
+from supervisor.files import Files
 from supervisor.git import execute, isolated_environment
 from supervisor.journal.database import Row, translate_errors
 from supervisor.journal.git.objects import Repo
@@ -125,9 +126,13 @@ def _restore_lessons(workspace: Workspace, saved: Saved, before: State, last: st
     """Write the saved learning.md, with whatever a person has changed in this one."""
     theirs = saved.files[LESSONS]().decode(errors="replace") if LESSONS in saved.files else EMPTY
     mine, shared = read_lessons(workspace.learning, before), saved.manifest.shared_lessons
-    base = last or shared or EMPTY
-    unedited = mine.strip() in (text.strip() for text in (base, shared or "", EMPTY, theirs))
-    text = theirs if unedited else _merged(base, mine, theirs)
+    known = [last or shared or EMPTY, shared or "", EMPTY, theirs]
+    if mine.strip() in map(str.strip, known):
+        text = theirs
+    else:  # the merge base is the nearest version, which may never have been committed
+        versions = [json.loads(row[3])["text"] for row in saved.rows if row[2] == "LessonsWritten"]
+        lines, bases = set(mine.splitlines()), [theirs, *reversed(versions), known[0]]
+        text = _merged(min(bases, key=lambda b: len(lines ^ set(b.splitlines()))), mine, theirs)
     write_atomically(workspace.learning.resolve(), text.encode(), durable=True)
 
 
@@ -143,7 +148,7 @@ def _merged(base: str, mine: str, theirs: str) -> str:
 def _note_folder(workspace: Workspace, saved: Saved, secrets: Secrets) -> None:
     """If the saver had not shared an `apply` or an edit, this folder is behind, not edited."""
     checkout, tree = Checkout.holding(workspace.strategy), saved.manifest.shared_strategy
-    if not checkout or not tree or checkout.ask("rev-parse", f"HEAD:{checkout.prefix}") != tree:
+    if not checkout or not tree or not checkout.ask("rev-parse", "--verify", f"{tree}^{{tree}}"):
         return
     records = [entry.record for entry in read_entries(workspace.journal)]
     held = [
@@ -151,8 +156,26 @@ def _note_folder(workspace: Workspace, saved: Saved, secrets: Secrets) -> None:
         for record in records
         if isinstance(record, Imported | Applied | EditAdopted)
     ]
-    repo = Repo(workspace.git)
-    files = read_strategy(workspace, secrets, known=repo.files(held[-1]))
-    if (same := next((c for c in held[::-1] if repo.files(c) == files), held[-1])) != held[-1]:
+    repo, last = Repo(workspace.git), held[-1]
+    files = read_strategy(workspace, secrets, known=repo.files(last))
+    while held[1:] and _unshared(checkout, tree, files, *map(repo.files, held[-2:])):
+        held.pop()
+    if held[-1] != last:
         with closing(Journal(workspace.journal)) as journal:
-            journal.append(Applied(commit=same))
+            journal.append(Applied(commit=held[-1]))
+
+
+def _unshared(checkout: Checkout, tree: str, files: Files, old: Files, new: Files) -> bool:
+    """Whether neither the saver's shared `tree` nor this folder has the change from old to new."""
+
+    def lacks(name: str) -> bool:
+        shared, head = (
+            checkout.ask("rev-parse", "--verify", place + name)
+            for place in (f"{tree}:", f"HEAD:{checkout.prefix}")
+        )
+        if shared == head:  # compare the folder's file, as git's filters may have changed the blob
+            return files.get(name) == old.get(name)
+        before = str(pygit2.hash(old[name].data)) if name in old else None
+        return shared == before and files.get(name) != new.get(name)
+
+    return all(lacks(name) for name in {*old, *new} if old.get(name) != new.get(name))

@@ -75,7 +75,8 @@ def _write(contents: Contents, store: Store, tries: int = 3) -> str:
     raise CheckFailed(
         f"{store} holds work that this record lacks, and two records cannot be merged. It is "
         f"unchanged, and this one was saved as {other}. `supervisor restore --force` carries on "
-        f"from theirs; `supervisor restore {other.option}` opens this one in another clone."
+        f"from theirs; `supervisor restore {other.option}` opens this one in another clone. To "
+        "replace theirs for good, delete it and save again."
     )
 
 

@@ -24,6 +24,10 @@ from supervisor.trials.runner import TrialRunner
 LIMIT = (
     "The model's replies are taken from the record. `supervisor replay ID --live` asks it again."
 )
+WITHHELD = (
+    " `save` leaves out those that hold a key, or copy a sealed task. For the latter, get the "
+    "sealed file, or ask for `supervisor save --sealed`."
+)
 
 
 @dataclass
@@ -120,7 +124,12 @@ class Verifier:
             then, now = self.state.setups[epoch], setup_of(self.workspace, runner.tasks)
             if changed := [n for n in then | now if n != "adapter" and then.get(n) != now.get(n)]:
                 self.result.notes.append(f"This checkout differs from the run in: {some(changed)}.")
-            if not {"validation tasks", "seed"}.intersection(changed):
+            if other := {"validation tasks", "seed"}.intersection(changed):
+                self.result.problems.append(
+                    f"This checkout differs from candidate {step.id}'s hearing in its "
+                    f"{some(sorted(other))}. If you accept the run's, check out its commit."
+                )
+            else:
                 self._check_panel(step, panel_for(runner.tasks, self.workspace.config.seed))
             self.result.claims.append(
                 claim(self.state, step, model_of(self.workspace, self.state, epoch))
@@ -151,7 +160,7 @@ class Verifier:
                 f"{plural(len(sealed), 'trial')} on copies of sealed tasks were not saved or rerun."
             )
         if lost := len(absent) - len(sealed):
-            why = " `supervisor gc` removed them." * (batch in self.state.trimmed)
+            why = " `supervisor gc` removed them." if batch in self.state.trimmed else WITHHELD
             self.result.problems.append(f"The record lacks the traces of {lost:,} trials.{why}")
         return [] if lost else [trial for trial in trials if trial not in sealed]
 

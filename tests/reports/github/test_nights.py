@@ -29,13 +29,13 @@ class Clone(Toy):
         git(bare.parent, "clone", "-q", bare, self.root)
 
     def night(self, iterations):
-        """The workflow's own commands, each with the token only if its step is given it."""
+        """The workflow's own commands."""
         steps = yaml.safe_load(WORKFLOW.read_text())["jobs"]["improve"]["steps"]
         for step in (step for step in steps if "run" in step and step["name"] != "Install"):
-            env = {k: v for k, v in os.environ.items() if k != "GITHUB_TOKEN" or k in step["env"]}
+            assert "GITHUB_TOKEN" in step["env"]
             script = step["run"].replace("--iterations 20", f"--iterations {iterations}")
             done = subprocess.run(
-                ["bash", "-ec", script], cwd=self.root, env=env, capture_output=True, text=True
+                ["bash", "-ec", script], cwd=self.root, capture_output=True, text=True
             )
             assert done.returncode == 0, done.stdout + done.stderr
         return self.json("status")
@@ -143,6 +143,7 @@ def test_the_reviewers_command_catches_forgeries(site, hub):
     ("cheat", "said"),
     [
         ("answers", "differs in its score"),
+        ("subset", "hearing in its validation tasks"),
         ("gate", "judged with alpha = 0.5"),
         ("champion", "compared with another skills/k than main has"),
     ],
@@ -153,6 +154,8 @@ def test_a_consistent_record_of_a_rigged_run_is_caught(site, hub, cheat, said):
     if cheat == "answers":
         rows = toy.read("validation.jsonl")
         toy.write("validation.jsonl", rows.replace('0", "expected": "yes', '0", "expected": "no'))
+    elif cheat == "subset":
+        toy.write("validation.jsonl", "".join(toy.read("validation.jsonl").splitlines(True)[:30]))
     elif cheat == "gate":
         toy.set("gate", alpha=0.5)
     else:

@@ -131,14 +131,37 @@ def test_an_edit_of_the_committed_lessons_is_merged_once(ran, site, hub):
         assert lessons.count("Keep it short.") == 1 and "candidate 1: promoted" in lessons
 
 
-def test_an_apply_that_was_never_pushed_does_not_undo_the_promotion(ran, hub):
+def test_a_committed_correction_or_deletion_of_a_lesson_stands(ran, site, hub):
+    ran.run(1)
+    ran.cli("save")
+    lines = ran.read("learning.md").replace("Learn b", "Learn bee").splitlines(keepends=True)
+    edited = "".join(line for line in lines if "[candidate 2" not in line)
+    assert len(edited) < len("".join(lines))
+    site.colleague_pushes("main", "learning.md", edited)
+    clone = Clone(hub.bare)
+    clone.cli("restore")
+    assert clone.read("learning.md").strip() == edited.strip()
+
+
+@pytest.mark.parametrize("pushed", [None, "README.md", "skills.txt"])
+def test_an_apply_that_was_never_pushed_does_not_undo_the_promotion(ran, site, hub, pushed):
     ran.cli("apply")
     ran.cli("save")
+    if pushed:
+        site.colleague_pushes("main", f"strategy_repo/{pushed}", "z\na\n")
     other = Clone(hub.bare)
     other.cli("restore")
     other.run(0)
-    status = other.json("status")
-    assert (status["champion"], status["applied"]) == (ran.state.champion, False)
+    assert "b\n" in other.git("--git-dir=.supervisor/repo.git", "show", "champion:skills.txt")
+    assert not other.json("status")["applied"]
+
+
+def test_a_task_that_was_sealed_later_under_a_new_id_is_left_out(ran, hub):
+    rows = ran.read("train.jsonl").splitlines(keepends=True)
+    ran.write("train.jsonl", "".join(rows[1:]))
+    ran.write("test.jsonl", ran.read("test.jsonl") + rows[0].replace("task-anchor", "new"))
+    assert ran.json("save")["sealed_left_out"] > 0
+    assert '"input": "anchor"' not in published(hub) and '"input": "barrel"' in published(hub)
 
 
 def test_an_archive_carries_memory_and_survives_an_interrupted_restore(
