@@ -26,6 +26,7 @@ def pr(
     import asyncio
     from dataclasses import asdict
 
+    from supervisor.loop.sync import notice_merged
     from supervisor.reports.github.context import PublishContext
     from supervisor.reports.github.publish import publish
     from supervisor.wiring.context import opened, secrets_of
@@ -42,6 +43,8 @@ def pr(
             raise BadInput("There is no champion yet. Run `supervisor run` first.")
         ctx = PublishContext(workspace, journal, repo, secrets_of(workspace.config), tell)
         outcome = asyncio.run(publish(ctx, dry_run, prompts=sys.stdin.isatty()))
+        if not dry_run:
+            notice_merged(workspace, journal, repo, ctx.secrets)
     if as_json:
         print_json({"dry_run": dry_run, **asdict(outcome), "events": events})
     elif lines := outcome.lines():

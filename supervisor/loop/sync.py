@@ -1,6 +1,7 @@
 """Bring the journal up to date with the user's settings and strategy folder, and back."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -197,6 +198,16 @@ def notice_edit(workspace: Workspace, journal: Journal, repo: Repo, secrets: Sec
     edit = None if files == before else repo.commit(files, [state.folder], "Edit by hand")
     if edit != state.edit:
         journal.append(EditNoticed(commit=edit))
+
+
+def notice_merged(workspace: Workspace, journal: Journal, repo: Repo, secrets: Secrets) -> None:
+    """Record that the folder has the champion, as after pulling a merged pull request."""
+    state = journal.state
+    if state.folder != state.champion:
+        champion = repo.files(state.champion)
+        with suppress(BadInput):  # the next run says what is wrong with the folder
+            if read_strategy(workspace, secrets, known=champion) == champion:
+                journal.append(Applied(commit=state.champion))
 
 
 def _pulled(repo: Repo, state: State, files: Files) -> str | None:

@@ -16,6 +16,7 @@ from tests.support import CHECKOUT, Toy
 PAGE = (CHECKOUT / "docs/tutorial.md").read_text()
 EXAMPLE = CHECKOUT / "examples/tutorial"
 CACHE = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # the models
+HUB = {name: value for name, value in os.environ.items() if name.startswith("HF_HUB_")}
 PIP_CONFIG = os.path.expanduser("~/.config")
 
 
@@ -28,7 +29,7 @@ def test_its_commands_end_in_a_merged_pull_request(tmp_path, hub, need):  # noqa
     need(bubblewrap.problem())
     shutil.copytree(EXAMPLE, tmp_path / "checkout/examples/tutorial")
     subprocess.run(["git", "init", "-q", "--bare", "-b", "main", hub.bare], check=True)
-    env = INSTALLER | dict(os.environ) | {"REPOSITORY_URL": str(hub.bare)}
+    env = INSTALLER | HUB | dict(os.environ) | {"REPOSITORY_URL": str(hub.bare)}
     env |= {"XDG_CACHE_HOME": CACHE, "XDG_CONFIG_HOME": PIP_CONFIG}
     blocks, router = iter(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)), tmp_path / "router"
 

@@ -43,7 +43,7 @@ def test_a_study_finds_a_real_effect_and_a_stopped_one_ends_the_same(studied, se
 
     for limit in (7, 30, 25):
         assert "Unfinished" in toy.cli("study", "--max-trials", limit).output
-    assert read_entries(toy.root / JOURNAL)[0].record.name == "plan"
+    assert [e.record.name for e in read_entries(toy.root / JOURNAL)[:2]] == ["settings", "plan"]
     resumed = toy.json("study")
     assert len(server.requests) == 2 * report["trials"]
     assert resumed["verdict"] == report["verdict"]

@@ -98,11 +98,11 @@ def test_a_program_that_fails_or_loses_its_conversation(make, server, kind):
     server.screen = lambda body: (
         Turn("Hello.") if "tools" not in body and "input" not in body else None
     )
-    server.script = [SHELLS[kind]("true"), *[refusal("The request is malformed.")] * 5]
+    server.script = [SHELLS[kind]("true"), *[refusal("The request was flagged.")] * 5]
     project.run()
     server.script = [SHELLS[kind](forget), Turn(HYPOTHESIS), REFLECTION]
     project.run()
-    assert "The request is malformed" in project.json("show", "1")["reason"]
+    assert "The request was flagged" in project.json("show", "1")["reason"]
     assert project.json("show", "2")["diagnosis"] == DIAGNOSIS
 
 

@@ -80,7 +80,7 @@ def test_small_steps_are_promoted_together_and_one_can_be_reverted(letters):
         f"Candidate {n}" for n in (1, 3, 4, 5)
     ]
     body = toy.read(pull["markdown"])
-    assert body.count("### Verdict") == 1 and "Step 2 of 4: candidate 3" in body
+    assert body.count("raised the mean score") == 1 and "Step 2 of 4: candidate 3" in body
 
     toy.cli("revert", 3, "--reason", "Not allowed.")
     assert skills(toy) == "abefgh"
