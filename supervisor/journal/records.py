@@ -97,6 +97,10 @@ class Halted(Record):
     reason: str
     iterations: int
 
+    @property
+    def resume(self) -> str:
+        return f"supervisor run --iterations {self.iterations}"
+
 
 class Spent(Record):
     """One model call. Spend is counted from these alone, so unfinished trials count too."""

@@ -96,8 +96,7 @@ def _of_workspace(record: r.Record) -> str | None:
         case r.RunEnded():
             return f"run ended: {record.reason}"
         case r.Halted():
-            resume = f"`supervisor run --iterations {record.iterations}` resumes it"
-            return f"run halted ({resume}): {record.reason}"
+            return f"run halted (`{record.resume}` resumes it): {record.reason}"
         case r.Refused():
             return f"an edit was refused: {record.violations[0].message}"
         case r.LessonsWritten() if not record.candidate and not record.refiled:

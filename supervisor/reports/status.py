@@ -33,7 +33,7 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
             "stopped": run.reason,
         },
         "halted": state.halt and state.halt.reason,
-        "halt": halt_of(state),
+        "halt": state.halt and {"at": state.halted_at, "resume": state.halt.resume},
         "spend": asdict(state.usage) | {role: asdict(usage) for role, usage in state.spend.items()},
         "error_budget": budget_of(state, settings),
         "rehearings_owed": state.rehearings,
@@ -43,13 +43,6 @@ def status_of(workspace: Workspace, state: State) -> dict[str, Any]:
         "test_looks": len(state.looks),
         "validation_shown": validation_shown(workspace, state),
     }
-
-
-def halt_of(state: State) -> dict[str, Any] | None:
-    """When the last run halted and how to resume it, or None if it did not."""
-    if not state.halt:
-        return None
-    return {"at": state.halted_at, "resume": f"supervisor run --iterations {state.halt.iterations}"}
 
 
 def validation_shown(workspace: Workspace, state: State) -> bool:

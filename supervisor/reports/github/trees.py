@@ -69,7 +69,7 @@ class Trees:
         if any(side.mode not in (PLAIN, EXECUTABLE) for side in sides):
             return None
         mode = theirs.mode if old.mode == new.mode else new.mode
-        before, ours, other = (self._read(side) for side in sides)
+        before, ours, other = (self.blob(side.id) for side in sides)
         index = self._git.merge_trees(
             self._single_file_tree(old), self._single_file_tree(theirs), self._single_file_tree(new)
         )
@@ -78,10 +78,10 @@ class Trees:
         merged = merge_lines(before, ours, other, in_place=True)
         return None if merged is None else Entry(str(self._git.create_blob(merged)), mode)
 
-    def _read(self, entry: Entry) -> bytes:
-        if entry.id not in self._git:  # a partial clone fetches it on being asked
-            self.checkout.git("cat-file", "-s", entry.id)
-        return self._git[entry.id].peel(pygit2.Blob).data
+    def blob(self, oid: str) -> bytes:
+        if oid not in self._git:  # a partial clone fetches it on being asked
+            self.checkout.git("cat-file", "-s", oid)
+        return self._git[oid].peel(pygit2.Blob).data
 
     def _single_file_tree(self, entry: Entry) -> pygit2.Oid:
         builder = self._git.TreeBuilder()

@@ -97,7 +97,9 @@ def _sealed_traces(workspace: Workspace) -> set[Path]:
         trials = (trial for batch in state.batches.values() for trial in batch.values())
         shown = (t for t in trials if t.split != "test" and (t.split, t.task) not in copies)
         paths = {own.traces / trial.trace for trial in shown}
-        hidden |= {p for p in own.traces.rglob("*.json") if p not in paths or _task_key(p) in keys}
+        if keys:  # or there is nothing to compare, and no trace need be parsed
+            paths = {path for path in paths if not path.exists() or _task_key(path) not in keys}
+        hidden |= set(own.traces.rglob("*.json")) - paths
     return hidden
 
 

@@ -15,6 +15,7 @@ from supervisor.errors import BadInput
 from supervisor.loop.lost_record import CONSEQUENCE
 from supervisor.reports.github.checkout import Checkout
 from supervisor.reports.github.remote import Remote
+from supervisor.reports.github.trees import Trees
 from supervisor.reports.saved.layout import TRACES, Readers, Saved
 
 REFS = "refs/supervisor/records/"
@@ -59,12 +60,8 @@ class RecordRef:
     def _files(self, commit: str) -> Iterator[tuple[str, partial[bytes]]]:
         git, index = pygit2.Repository(str(self.checkout.root)), pygit2.Index()
         index.read_tree(git[commit].peel(pygit2.Tree))
-        return ((entry.path, partial(self._read, git, entry.id)) for entry in index)
-
-    def _read(self, git: pygit2.Repository, blob: pygit2.Oid) -> bytes:
-        if blob not in git:  # a partial clone fetches it on being asked
-            self.checkout.git("cat-file", "-s", str(blob))
-        return git[blob].read_raw()
+        read = Trees(self.checkout).blob
+        return ((entry.path, partial(read, str(entry.id))) for entry in index)
 
     def write(self, files: Readers) -> bool:
         """Move the ref from where it was read. Returns False if it has these files already."""
